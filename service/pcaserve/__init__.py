@@ -1,0 +1,1 @@
+"""PCA as a service: fit, version and score over HTTP."""

@@ -1,0 +1,1 @@
+"""HTTP only: routes, schemas, problems, keys and metrics."""

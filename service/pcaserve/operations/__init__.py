@@ -1,0 +1,1 @@
+"""What the service does, whichever door a request came through."""

@@ -1,0 +1,1 @@
+"""Versions, aliases, history and jobs in SQL."""
