@@ -1,0 +1,126 @@
+"""From rows or their summary to a projection, by the fastest route that keeps enough digits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcaserve.errors import Invalid
+from pcaserve.pca.arrays import Floats
+from pcaserve.pca.component_count import count_components, possible_rank
+from pcaserve.pca.projection import Projection
+from pcaserve.pca.recipe import Recipe
+from pcaserve.pca.rows import Rows
+from pcaserve.pca.solvers import eigh, randomized, svd
+from pcaserve.pca.solvers.problem import Problem, Solution
+from pcaserve.pca.summary import Summary, check_size, merge, summarize
+
+# The covariance route's eigenvalues are off by about epsilon times the largest. One that is this
+# share of the largest still has ten digits.
+_SMALLEST_TRUSTED = 1e-5
+# Loadings this close count as equally large, so that rounding does not decide a sign.
+_SIGN_TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    projection: Projection
+    summary: Summary
+    solver: str  # the one that gave the result, which need not be the one asked for
+    needs_factor: bool = False  # the summary was a scatter with too few digits for this recipe
+
+
+def decompose(rows: Rows, recipe: Recipe, prior: Summary | None = None) -> Decomposition:
+    """Fit complete rows, together with those behind `prior`. May read the rows more than once."""
+    n, d = rows.shape
+    _check_shape(n + (prior.n_rows if prior else 0), d, recipe)
+    summary = None
+    if recipe.solver != "svd":
+        summary = summarize(rows)
+        if found := _by_covariance(merge(prior, summary) if prior else summary, recipe):
+            return found
+    if summary is None or not summary.is_factor:
+        summary = summarize(rows, precise=True)
+    return _by_svd(merge(prior.factored(), summary) if prior else summary, recipe)
+
+
+def decompose_summary(summary: Summary, recipe: Recipe) -> Decomposition:
+    """Fit a summary whose rows are out of reach.
+
+    Where the result says `needs_factor`, directions under about 1e-7 of the columns' deviations
+    were taken as empty; merging summaries made with `precise` gives them back.
+    """
+    _check_shape(summary.n_rows, len(summary.origin), recipe)
+    found = _by_covariance(summary, recipe) if recipe.solver != "svd" else None
+    return found or _by_svd(summary, recipe)
+
+
+def _check_shape(n: int, d: int, recipe: Recipe) -> None:
+    check_size(n, d)
+    if n < 2:
+        raise Invalid("too_few_rows", f"A fit needs at least 2 rows, and got {n}. Send more.")
+    k = recipe.n_components
+    if isinstance(k, int) and not 1 <= k <= min(n, d):
+        raise Invalid(
+            "invalid_option",
+            f"n_components is {k}, but {n:,} rows of {d:,} columns allow 1 to {min(n, d):,}.",
+        )
+
+
+def _by_covariance(summary: Summary, recipe: Recipe) -> Decomposition | None:
+    """None where the result would need digits that squaring the rows has lost."""
+    problem, rule = Problem(summary, recipe.standardize), recipe.n_components
+    name, solution = "randomized", None
+    if isinstance(rule, int) and (
+        recipe.solver == "randomized"
+        or (recipe.solver == "auto" and randomized.is_worthwhile(problem, rule))
+    ):
+        solution = randomized.solve(problem, rule, recipe.seed)
+    if solution is None:
+        name, solution = "eigh", eigh.solve(problem)
+    shares = solution.shares
+    rounding = problem.rounding_shares.max()
+    if rule == "mle":  # it takes the logarithm of every eigenvalue
+        least = shares[possible_rank(summary.count, problem.n_varying) - 1]
+        if least <= max(_SMALLEST_TRUSTED * shares[0], rounding):
+            return None
+    k = count_components(rule, shares, summary.count, problem.n_varying)
+    dropped, n_dropped = 1 - shares[:k].sum(), problem.n_axes - k
+    if shares[k - 1] <= max(_SMALLEST_TRUSTED * shares[0], rounding):
+        return None
+    if n_dropped and dropped <= max(_SMALLEST_TRUSTED, n_dropped * rounding):
+        return None
+    return Decomposition(_projection(problem, solution, k, recipe), summary, name)
+
+
+def _by_svd(summary: Summary, recipe: Recipe) -> Decomposition:
+    problem = Problem(summary, recipe.standardize)
+    solution = svd.solve(problem)
+    k = count_components(recipe.n_components, solution.shares, summary.count, problem.n_varying)
+    projection = _projection(problem, solution, k, recipe)
+    return Decomposition(projection, summary, "svd", needs_factor=not summary.is_factor)
+
+
+def _projection(problem: Problem, solution: Solution, k: int, recipe: Recipe) -> Projection:
+    summary, shares, total = problem.summary, solution.shares, problem.total_variance
+    dropped = shares[k:].sum() if len(shares) == problem.n_axes else 1 - shares.sum()
+    return Projection(
+        mean=summary.mean,
+        scale=problem.scale,
+        components=_with_signs(solution.axes(k)),
+        explained_variance=shares[:k] * total,
+        explained_variance_ratio=shares[:k].copy(),
+        singular_values=np.sqrt(shares[:k] * total * (summary.count - 1)),
+        noise_variance=float(dropped * total / max(problem.n_axes - k, 1)),
+        spectrum=shares * total,
+        total_variance=total,
+        n_samples=summary.n_rows,
+        whiten=recipe.whiten,
+        rounding=summary.rounding / problem.scale,
+    )
+
+
+def _with_signs(axes: Floats) -> Floats:
+    """Turn each axis so that the first of its largest loadings is positive."""
+    sizes = abs(axes)
+    deciding = np.argmax(sizes >= sizes.max(axis=1, keepdims=True) * (1 - _SIGN_TIE), axis=1)
+    return np.multiply(axes, np.sign(axes[np.arange(len(axes)), deciding])[:, None], order="C")

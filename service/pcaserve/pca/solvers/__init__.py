@@ -1,0 +1,1 @@
+"""Ways to find the principal axes of a summary, one a file."""

@@ -1,0 +1,225 @@
+"""The mergeable summary of a set of rows, from which every fit is computed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy.linalg import blas
+
+from pcaserve.errors import Invalid, TooLarge
+from pcaserve.pca.arrays import Flags, Floats
+from pcaserve.pca.blocks import cache_height, even_blocks
+from pcaserve.pca.factors import cholesky_factor, mirrored, triangular_factor
+from pcaserve.pca.rows import FLOAT64_EPSILON, Rows
+
+# 800 MB: 10,000 columns with any number of rows, or 2,000 rows of 50,000 columns.
+MAX_SUMMARY_CELLS = 100_000_000
+# Squares of values outside this range, and the eigenvalues made from them, leave float64.
+_LARGEST_SQUARES, _SMALLEST_SQUARES = 1e300, 1e-260
+# Values that were themselves computed carry a few roundings.
+_ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
+# Squares taken around a point this many deviations from the mean lose 1.5 digits.
+_FARTHEST_ORIGIN = 6
+_ORIGIN_SAMPLE = 15
+# Below this height BLAS spends its time reading and writing the d × d sum.
+_PRODUCT_HEIGHT = 256
+
+
+class HasGaps(Invalid):
+    """The rows hold NaN. Raised at the first block with one, so looking for gaps costs nothing."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Count, mean and spread of a set of rows.
+
+    The spread is held as the centred scatter matrix, which is fast to compute, or as a factor F
+    with FᵀF equal to it, which keeps twice the digits and is small for wide data.
+    """
+
+    n_rows: int
+    count: float  # the rows' total weight: n_rows until they are faded
+    origin: Floats  # a point near the mean; in a constant column, exactly its value
+    offset: Floats  # mean − origin, held apart so that merges keep digits that the mean cannot
+    spread: Floats  # the d × d scatter, or an m × d factor with m ≥ min(n_rows, d)
+    is_factor: bool
+    epsilon: float
+
+    @property
+    def mean(self) -> Floats:
+        return self.origin + self.offset
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each column's sum of squared deviations: exactly 0 where all its values are equal."""
+        if self.is_factor:
+            return np.asarray(np.einsum("ij,ij->j", self.spread, self.spread))
+        return self.spread.diagonal().copy()
+
+    @property
+    def deviation(self) -> Floats:
+        """Each column's standard deviation, with ddof 0."""
+        return np.sqrt(self.squares / self.count)
+
+    @property
+    def rounding(self) -> Floats:
+        """A bound on each column's typical rounding error, in its own unit."""
+        epsilon = np.where(self.squares > 0, self.epsilon, 0) + _ARITHMETIC_EPSILON
+        return epsilon * np.hypot(self.mean, self.deviation)
+
+    @property
+    def constant(self) -> Flags:
+        """The columns that vary by no more than their rounding, as 0.3 and 0.1 + 0.2 do."""
+        return self.deviation <= self.rounding
+
+    def scatter(self) -> Floats:
+        """d × d, so not for wide data."""
+        return self.spread.T @ self.spread if self.is_factor else self.spread
+
+    def factored(self) -> "Summary":
+        """The same rows held as a factor. Digits that the scatter lost do not come back."""
+        if self.is_factor:
+            return self
+        return replace(self, spread=cholesky_factor(self.spread), is_factor=True)
+
+    def faded(self, factor: float) -> "Summary":
+        """The summary with the weight of every row multiplied by `factor`."""
+        gain = factor**0.5 if self.is_factor else factor
+        return replace(self, count=self.count * factor, spread=self.spread * gain)
+
+
+def summarize(rows: Rows, precise: bool = False) -> Summary:
+    """Summarize complete rows; raises HasGaps if they are not. `precise` asks for a factor."""
+    n, d = rows.shape
+    check_size(n, d)
+    if not n:
+        raise Invalid("too_few_rows", "There are no rows. Send at least 2.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        if n <= _tallest_factor(d):
+            return _as_factor(rows, n)
+        if precise:
+            return _as_factor(rows, max(4 * cache_height(d), _tallest_factor(d)))
+        summary = _as_scatter(rows)
+        if (abs(summary.offset) > _FARTHEST_ORIGIN * summary.deviation).any():
+            return _as_scatter(rows, summary.mean)  # the first rows were not typical
+        return summary
+
+
+def merge(a: Summary, b: Summary) -> Summary:
+    """The summary of both sets of rows. It is a factor if both are."""
+    n_rows, count, d = a.n_rows + b.n_rows, a.count + b.count, len(a.origin)
+    check_size(n_rows, d)
+    if b.count > a.count:  # the heavier side's origin is the one near the joint mean
+        a, b = b, a
+    is_factor = a.is_factor and b.is_factor
+    with np.errstate(over="ignore", invalid="ignore"):
+        step = (b.origin - a.origin) + (b.offset - a.offset)
+        between = step * np.sqrt(a.count * b.count / count)
+        _refuse_overflow(a.squares + b.squares + between**2)
+    if is_factor:
+        spread = np.vstack([a.spread, b.spread, between])
+        if len(spread) > _tallest_factor(d) and len(spread) > d:
+            spread = triangular_factor(spread)
+    else:
+        spread = np.outer(between, between)
+        spread += a.scatter()
+        spread += b.scatter()
+    offset = a.offset + step * (b.count / count)
+    return Summary(n_rows, count, a.origin, offset, spread, is_factor, max(a.epsilon, b.epsilon))
+
+
+def check_size(n: int, d: int) -> None:
+    if min(n, d) * d > MAX_SUMMARY_CELLS:
+        raise TooLarge(
+            "too_many_columns",
+            f"{n:,} rows of {d:,} columns are too many to fit: min(rows, columns) × columns may "
+            f"be at most {MAX_SUMMARY_CELLS:,}. Use at most {int(MAX_SUMMARY_CELLS**0.5):,} "
+            f"columns, or at most {MAX_SUMMARY_CELLS // d:,} rows.",
+        )
+
+
+def _tallest_factor(d: int) -> int:
+    """Up to here the centred rows serve as their own factor: squeezing them saves too little."""
+    return min(2 * d, MAX_SUMMARY_CELLS // d)
+
+
+def _as_factor(rows: Rows, height: int) -> Summary:
+    moved = np.zeros(rows.shape[1], dtype=bool)
+
+    def centre(block: Floats) -> Summary:
+        origin = _typical_row(block)
+        centred = block - origin
+        offset = np.ones(len(block)) @ centred / len(block)
+        _refuse_gaps(block, offset)
+        centred -= offset
+        part = Summary(len(block), float(len(block)), origin, offset, centred, True, rows.epsilon)
+        _note_moves(moved, part.squares, centred)
+        return part
+
+    summary = reduce(merge, map(centre, even_blocks(rows, height)))
+    return _in_range(summary, moved)
+
+
+def _as_scatter(rows: Rows, origin: Floats | None = None) -> Summary:
+    """One pass of sums and products around a point near the mean, which costs no digits."""
+    n, d = rows.shape
+    height = min(n, max(cache_height(d), _PRODUCT_HEIGHT))
+    products, sums = np.zeros((d, d), order="F"), np.zeros(d)
+    buffer, ones, moved = np.empty((height, d)), np.ones(height), np.zeros(d, dtype=bool)
+    origins = None
+    for block in even_blocks(rows, height):
+        if origins is None:  # NumPy subtracts equal shapes much faster than it broadcasts
+            origins = np.tile(_typical_row(block) if origin is None else origin, (height, 1))
+        m = len(block)
+        shifted = np.subtract(block, origins[:m], out=buffer[:m])
+        sums = blas.dgemv(1.0, shifted.T, ones[:m], 1.0, sums, overwrite_y=True)
+        _refuse_gaps(block, sums)
+        products = blas.dsyrk(1.0, shifted.T, 1.0, products, overwrite_c=True)
+        _note_moves(moved, products.diagonal(), shifted)
+    assert origins is not None
+    products = blas.dsyr(-1 / n, sums, a=products, overwrite_a=True)
+    scatter = mirrored(products).T
+    return _in_range(
+        Summary(n, float(n), origins[0].copy(), sums / n, scatter, False, rows.epsilon), moved
+    )
+
+
+def _typical_row(block: Floats) -> Floats:
+    """A median that is one of each column's values, so that a constant column shifts to 0."""
+    sample = block[:: len(block) // _ORIGIN_SAMPLE + 1]
+    return np.sort(sample, axis=0)[len(sample) // 2].copy()
+
+
+def _refuse_gaps(block: Floats, sums: Floats) -> None:
+    if np.isnan(sums).any() and np.isnan(block).any():
+        raise HasGaps("missing_values", "The rows have missing values. Fill or remove them.")
+
+
+def _note_moves(moved: Flags, squares: Floats, shifted: Floats) -> None:
+    """Mark columns that vary although their squares vanish, lest they pass for constant."""
+    if not squares.all():
+        vanished = np.flatnonzero(squares == 0)
+        moved[vanished] |= shifted[:, vanished].any(axis=0)
+
+
+def _in_range(summary: Summary, moved: Flags) -> Summary:
+    squares = summary.squares
+    _refuse_overflow(squares)
+    faint = (squares < _SMALLEST_SQUARES) & (moved | (squares != 0))
+    if faint.any():
+        raise Invalid(
+            "out_of_range",
+            f"Column {faint.argmax() + 1} varies too little to compute its variance (by less "
+            "than about 1e-130). Give it in a smaller unit.",
+        )
+    return summary
+
+
+def _refuse_overflow(squares: Floats) -> None:
+    fits = abs(squares) < _LARGEST_SQUARES
+    if not fits.all():
+        raise Invalid(
+            "out_of_range",
+            f"Column {fits.argmin() + 1} varies too much to compute its variance (by about 1e150 "
+            "or more). Give it in a larger unit, or remove the extreme values.",
+        )
