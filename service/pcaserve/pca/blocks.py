@@ -7,8 +7,8 @@ import numpy as np
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.rows import Rows
 
-# 128 kB: a piece and the few temporaries made from it fit in a core's level 2 cache together.
-_CACHE_CELLS = 16_384
+# 256 kB: a piece and the few temporaries made from it fit in a core's level 2 cache together.
+_CACHE_CELLS = 32_768
 # With fewer rows, a matrix product spends its time reading the other operand.
 _LEAST_HEIGHT = 64
 

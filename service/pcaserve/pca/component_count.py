@@ -5,16 +5,14 @@ from scipy.special import gammaln
 
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.recipe import ComponentRule
+from pcaserve.pca.solvers.problem import Problem
 
 # Shares closer than this count as equal, so that rounding and row order do not decide k.
 _TIE = 1e-12
 
 
-def count_components(rule: ComponentRule, shares: Floats, count: float, n_varying: int) -> int:
-    """k for a descending spectrum that sums to 1, with exact zeros where there is no variance.
-
-    The spectrum comes from `count` rows with `n_varying` columns that are not constant.
-    """
+def count_components(rule: ComponentRule, shares: Floats, problem: Problem) -> int:
+    """k for a descending spectrum that sums to 1, with exact zeros where there is no variance."""
     rank = int(np.count_nonzero(shares))
     if isinstance(rule, int):
         return rule
@@ -22,17 +20,13 @@ def count_components(rule: ComponentRule, shares: Floats, count: float, n_varyin
         return min(int(np.searchsorted(np.cumsum(shares), rule + _TIE, side="right")) + 1, rank)
     if rule == "all":
         return len(shares)
-    possible = possible_rank(count, n_varying)
+    possible = problem.possible_rank
     if rule == "elbow":
         return _elbow(shares[:possible])
     if rank < possible:  # without noise the evidence for the rank is infinite
         return rank
     # Wide data is read as its transpose, which has the same spectrum.
-    return _minka(shares[:possible], max(count, n_varying))
-
-
-def possible_rank(count: float, n_varying: int) -> int:
-    return min(int(count) - 1, n_varying)
+    return _minka(shares[:possible], max(problem.summary.count, problem.n_varying))
 
 
 def _elbow(shares: Floats) -> int:

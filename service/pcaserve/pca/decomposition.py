@@ -6,7 +6,7 @@ import numpy as np
 
 from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Floats
-from pcaserve.pca.component_count import count_components, possible_rank
+from pcaserve.pca.component_count import count_components
 from pcaserve.pca.projection import Projection
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import Rows
@@ -19,6 +19,9 @@ from pcaserve.pca.summary import Summary, check_size, merge, summarize
 _SMALLEST_TRUSTED = 1e-5
 # Loadings this close count as equally large, so that rounding does not decide a sign.
 _SIGN_TIE = 1e-9
+# The rounding of a huge constant, such as 1e20, must not excuse errors in the other columns: it
+# counts up to this share of their deviation.
+_JITTER = 1e-6
 
 
 @dataclass(frozen=True)
@@ -77,25 +80,27 @@ def _by_covariance(summary: Summary, recipe: Recipe) -> Decomposition | None:
         solution = randomized.solve(problem, rule, recipe.seed)
     if solution is None:
         name, solution = "eigh", eigh.solve(problem)
-    shares = solution.shares
-    rounding = problem.rounding_shares.max()
-    if rule == "mle":  # it takes the logarithm of every eigenvalue
-        least = shares[possible_rank(summary.count, problem.n_varying) - 1]
-        if least <= max(_SMALLEST_TRUSTED * shares[0], rounding):
-            return None
-    k = count_components(rule, shares, summary.count, problem.n_varying)
-    dropped, n_dropped = 1 - shares[:k].sum(), problem.n_axes - k
-    if shares[k - 1] <= max(_SMALLEST_TRUSTED * shares[0], rounding):
-        return None
-    if n_dropped and dropped <= max(_SMALLEST_TRUSTED, n_dropped * rounding):
+    k = count_components(rule, solution.shares, problem)
+    # Minka's rule takes the logarithm of every eigenvalue, kept or not.
+    if not _is_resolved(problem, solution.shares, problem.possible_rank if rule == "mle" else k):
         return None
     return Decomposition(_projection(problem, solution, k, recipe), summary, name)
+
+
+def _is_resolved(problem: Problem, shares: Floats, k: int) -> bool:
+    """Whether the first k eigenvalues, and the sum of the rest, stand well clear of all error."""
+    rounding = problem.rounding_shares.max()
+    n_rest = min(problem.n_axes, problem.n_varying) - k
+    return bool(
+        shares[k - 1] > max(_SMALLEST_TRUSTED * shares[0], rounding)
+        and (n_rest == 0 or 1 - shares[:k].sum() > max(_SMALLEST_TRUSTED, n_rest * rounding))
+    )
 
 
 def _by_svd(summary: Summary, recipe: Recipe) -> Decomposition:
     problem = Problem(summary, recipe.standardize)
     solution = svd.solve(problem)
-    k = count_components(recipe.n_components, solution.shares, summary.count, problem.n_varying)
+    k = count_components(recipe.n_components, solution.shares, problem)
     projection = _projection(problem, solution, k, recipe)
     return Decomposition(projection, summary, "svd", needs_factor=not summary.is_factor)
 
@@ -103,6 +108,10 @@ def _by_svd(summary: Summary, recipe: Recipe) -> Decomposition:
 def _projection(problem: Problem, solution: Solution, k: int, recipe: Recipe) -> Projection:
     summary, shares, total = problem.summary, solution.shares, problem.total_variance
     dropped = shares[k:].sum() if len(shares) == problem.n_axes else 1 - shares.sum()
+    if k >= problem.possible_rank:
+        dropped = 0.0
+    rounding = summary.rounding / problem.scale
+    rounding[summary.constant] = rounding[summary.constant].clip(max=_JITTER * total**0.5)
     return Projection(
         mean=summary.mean,
         scale=problem.scale,
@@ -115,7 +124,7 @@ def _projection(problem: Problem, solution: Solution, k: int, recipe: Recipe) ->
         total_variance=total,
         n_samples=summary.n_rows,
         whiten=recipe.whiten,
-        rounding=summary.rounding / problem.scale,
+        rounding=rounding,
     )
 
 
@@ -123,4 +132,5 @@ def _with_signs(axes: Floats) -> Floats:
     """Turn each axis so that the first of its largest loadings is positive."""
     sizes = abs(axes)
     deciding = np.argmax(sizes >= sizes.max(axis=1, keepdims=True) * (1 - _SIGN_TIE), axis=1)
-    return np.multiply(axes, np.sign(axes[np.arange(len(axes)), deciding])[:, None], order="C")
+    signs = np.sign(axes[np.arange(len(axes)), deciding])
+    return np.ascontiguousarray(axes * signs[:, None])

@@ -14,8 +14,8 @@ from pcaserve.pca.rows import FLOAT64_EPSILON
 
 # What QR and SVD can add to any direction, as a share of the rows' whole deviation.
 SOLVER_ROUNDING = 32 * FLOAT64_EPSILON
-# One row's rounding error can be a few times the typical one; this is that factor squared.
-_ROUND_OFF_MARGIN = 16
+# The row's own rounding and that of the components can add up.
+_ROUND_OFF_MARGIN = 2
 # Up to this many multiplications, a call into NumPy costs more than the arithmetic it saves.
 _FEW_PRODUCTS = 50_000
 
@@ -35,7 +35,7 @@ class Projection:
     total_variance: float
     n_samples: int
     whiten: Whitening
-    rounding: Floats  # d: each training column's rounding error, at most
+    rounding: Floats  # d: the rounding error to expect in each column, at most
 
     @property
     def n_components(self) -> int:
@@ -58,7 +58,7 @@ class Projection:
     def residual_variance(self) -> float:
         """The dropped variance spread over all d − k directions: noise_variance unless n < d."""
         k, d = self.components.shape
-        return self.noise_variance * (min(self.n_samples, d) - k) / max(d - k, 1)
+        return float(self.noise_variance * (min(self.n_samples, d) - k) / max(d - k, 1))
 
     def project(self, rows: Floats, n_components: int | None = None) -> Floats:
         """n × d rows to their n × k scores, or the leading ones. With zca, to n × d."""

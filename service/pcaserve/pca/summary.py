@@ -174,11 +174,11 @@ def _as_scatter(rows: Rows, origin: Floats | None = None) -> Summary:
         shifted = np.subtract(block, origins[:m], out=buffer[:m])
         sums = blas.dgemv(1.0, shifted.T, ones[:m], 1.0, sums, overwrite_y=True)
         _refuse_gaps(block, sums)
-        products = blas.dsyrk(1.0, shifted.T, 1.0, products, overwrite_c=True)
+        products = blas.dsyrk(1.0, shifted.T, 1.0, products, lower=True, overwrite_c=True)
         _note_moves(moved, products.diagonal(), shifted)
     assert origins is not None
-    products = blas.dsyr(-1 / n, sums, a=products, overwrite_a=True)
-    scatter = mirrored(products).T
+    products = blas.dsyr(-1 / n, sums, a=products, lower=True, overwrite_a=True)
+    scatter = mirrored(products.T)
     return _in_range(
         Summary(n, float(n), origins[0].copy(), sums / n, scatter, False, rows.epsilon), moved
     )
@@ -187,7 +187,7 @@ def _as_scatter(rows: Rows, origin: Floats | None = None) -> Summary:
 def _typical_row(block: Floats) -> Floats:
     """A median that is one of each column's values, so that a constant column shifts to 0."""
     sample = block[:: len(block) // _ORIGIN_SAMPLE + 1]
-    return np.sort(sample, axis=0)[len(sample) // 2].copy()
+    return np.array(np.sort(sample, axis=0)[len(sample) // 2])
 
 
 def _refuse_gaps(block: Floats, sums: Floats) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -40,40 +39,42 @@ class Problem:
         self.summary = summary
         self.n_varying = int(varies.sum())
         self.n_axes = min(summary.n_rows, len(varies))
-        self.size = min(summary.spread.shape)
+        self.possible_rank = min(summary.n_rows - 1, self.n_varying)
+        self.size: int = min(summary.spread.shape)
         self.scale: Floats = np.where(varies & standardize, summary.deviation, 1.0)
         squares = float((summary.squares / self.scale**2)[varies].sum())
         self.total_variance = squares / (summary.count - 1)
-        self._weights = varies / self.scale / squares**0.5
+        self._weights: Floats = varies / self.scale / squares**0.5
         self._wide = self.size < len(varies)
         # The share of the variance that rounding alone can give an axis along each column. The
         # largest singular value of n × d noise is √n + √d times its deviation.
         noise = summary.rounding * self._weights * (summary.count**0.5 + self.n_varying**0.5)
         self.rounding_shares: Floats = noise**2
 
-    @cached_property
     def factor(self) -> Floats:
         return self.summary.factored().spread * self._weights
 
     def matrix(self) -> Floats:
         """The symmetric matrix, as a fresh array."""
         if self.summary.is_factor:
-            return self.factor @ self.factor.T if self._wide else self.factor.T @ self.factor
+            factor = self.factor()
+            return factor @ factor.T if self._wide else factor.T @ factor
         matrix = self.summary.spread * self._weights
         matrix *= self._weights[:, None]
         return matrix
 
     def times(self, vectors: Floats) -> Floats:
         """Rows of `vectors` times the symmetric matrix, which is never formed."""
-        if self.summary.is_factor:
-            tall = self.factor.T if self._wide else self.factor
-            return vectors @ tall.T @ tall
-        return (vectors * self._weights) @ self.summary.spread * self._weights
+        spread, weights = self.summary.spread, self._weights
+        if self._wide:
+            return (vectors @ spread * weights * weights) @ spread.T
+        images = (vectors * weights) @ spread.T
+        return (images @ spread if self.summary.is_factor else images) * weights
 
     def axes(self, vectors: Floats) -> Floats:
         """The principal axes that belong to these eigenvectors (rows) of the symmetric matrix."""
         if not self._wide:
-            return vectors
-        axes = vectors @ self.factor
+            return vectors * (self._weights > 0)  # no stray loading on a constant column
+        axes = vectors @ self.summary.spread * self._weights
         axes /= np.sqrt(np.vecdot(axes, axes))[:, None]
         return axes

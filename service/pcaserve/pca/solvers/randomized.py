@@ -18,6 +18,8 @@ _SMALL_BASIS = 200
 # Below this size the whole spectrum takes a few hundredths of a second, and is worth having.
 _WORTHWHILE_SIZE = 800
 _USUAL_STEPS = 6
+# A test for convergence costs the cube of the basis, so it waits until that has grown this much.
+_TEST_GROWTH = 1.1
 
 
 def is_worthwhile(problem: Problem, k: int) -> bool:
@@ -35,11 +37,15 @@ def solve(problem: Problem, k: int, seed: int) -> Solution | None:
         np.zeros((most, most)),
     )
     block = np.random.default_rng(seed).standard_normal((width, size))
+    tested = 0
     for start in range(0, most, width):
         end = min(start + width, most)
         basis[start:end] = _orthonormal(block[: end - start], basis[:start])
         block = images[start:end] = problem.times(basis[start:end])
         projected[start:end, :end] = block @ basis[:end].T
+        if end < min(_TEST_GROWTH * tested, most):
+            continue
+        tested = end
         values, mixes = np.linalg.eigh(projected[:end, :end])
         values, leading = values[::-1], mixes.T[::-1][:k].copy()
         vectors = leading @ basis[:end]

@@ -11,7 +11,7 @@ from pcaserve.pca.solvers.problem import Problem, Solution
 
 def solve(problem: Problem) -> Solution:
     """Axes whose variance is only rounding get exactly 0 and come last."""
-    factor = problem.factor
+    factor = problem.factor()
     if len(factor) > factor.shape[1]:
         factor = triangular_factor(factor)
     values, axes = _singular_pairs(factor)
@@ -20,7 +20,7 @@ def solve(problem: Problem) -> Solution:
     rounding = np.einsum("kd,kd,d->k", axes, axes, problem.rounding_shares) + SOLVER_ROUNDING**2
     noise = shares <= rounding
     noise[0] = False  # some column varies, so the first axis is real
-    noise[problem.summary.n_rows - 1 :] = True  # centring takes one dimension
+    noise[problem.possible_rank :] = True
     shares[noise] = 0.0
     order = np.argsort(noise, kind="stable")[: problem.n_axes]
     return Solution(shares[order], lambda k: axes[order[:k]])
