@@ -1,0 +1,86 @@
+"""Read a body as rows for a model: in blocks, in the model's column order."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+
+from pcaserve.formats.body import Body, Limits
+from pcaserve.formats.columns import Layout, holds_times
+from pcaserve.formats.media import JSON, open_source, unpacks_large
+from pcaserve.formats.names import is_blank, is_label_name
+from pcaserve.formats.readers.json import plain_matrix
+from pcaserve.formats.source import Chunk, Label, Source, no_rows
+from pcaserve.formats.values import ABSENT, all_finite, not_a_number, not_finite, sift
+from pcaserve.pca.arrays import Floats
+
+__all__ = ["Batch", "Block", "read_batch", "unpacks_large"]
+
+
+@dataclass(slots=True)
+class Block:
+    values: Floats
+    labels: dict[str, Sequence[Label]]  # time and id columns, to go back beside the results
+
+
+@dataclass(slots=True)
+class Batch:
+    blocks: Iterable[Block]  # at least one; can be read once, and a bad row raises as it is reached
+    state: str | None
+
+
+def read_batch(body: Body, layout: Layout, limits: Limits, scratch: Path | None = None) -> Batch:
+    content = body.content
+    # Most requests are a plain matrix of the right width, which needs no look at its columns.
+    if body.content_type == JSON and scratch is None and not body.gzipped:
+        small = isinstance(content, bytes) and len(content) <= limits.max_document_bytes
+        plain = plain_matrix(content) if small and isinstance(content, bytes) else None
+        if plain and plain[1] is None and plain[0].shape[1] == layout.width:
+            values = layout.markers.blank_out(plain[0]) if layout.missing_values else plain[0]
+            return Batch((Block(values, {}),), plain[2])
+    source = open_source(body, layout.expected, limits, scratch)
+    return Batch(_blocks(source, layout), source.state)
+
+
+def _blocks(source: Source, layout: Layout) -> Iterator[Block]:
+    first = next(source.chunks, None)
+    if first is None:
+        raise no_rows()
+    pick, extra = layout.match(source, first)
+    labels = _label_columns(source, first, extra) if extra else {}
+    rows_before = 0
+    for chunk in chain([first], source.chunks):
+        for column in sorted(pick.chosen.intersection(chunk.text)):
+            stray = sift(chunk, column, source, layout.markers).stray
+            if stray is not None:
+                raise not_a_number(stray, chunk, column, source, rows_before)
+        values = layout.markers.blank_out(pick(chunk.values))
+        if not all_finite(values) and (infinite := np.isinf(values)).any():
+            row, at = divmod(int(infinite.argmax()), values.shape[1])
+            raise not_finite(rows_before + row, pick.columns[at], source)
+        yield Block(values, {name: _labels(chunk, column) for name, column in labels.items()})
+        rows_before += len(values)
+
+
+def _label_columns(source: Source, first: Chunk, extra: Sequence[int]) -> dict[str, int]:
+    labels: dict[str, int] = {}
+    for column in extra:
+        name = source.names[column] if source.names else ""
+        if not is_label_name(name):
+            if holds_times(first, column):
+                labels.setdefault(name, column)
+        elif not is_blank(name):
+            labels.setdefault(name, column)
+        elif any(cell is not None for cell in first.cells(column)):
+            labels.setdefault("time" if holds_times(first, column) else "index", column)
+    return labels
+
+
+def _labels(chunk: Chunk, column: int) -> list[Label]:
+    return [
+        None if cell == ABSENT or (isinstance(cell, float) and not isfinite(cell)) else cell
+        for cell in chunk.cells(column)
+    ]

@@ -1,0 +1,117 @@
+"""What a cell is: a number, a time, a word, or a number written in a way that is not read."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from pcaserve.formats.source import Chunk, Label, Text
+
+PADDING = ' \t\r\n\u00a0"'
+
+_TIME = re.compile(
+    r"""(?: \d{4}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)  # 2024-01-31, 1/31/24
+          | \d{4}-W?\d\d | \d{8}(?=T\d)                                     # 2024-01, 20240131T
+          | (?:[a-z]{3,9},?\ )? \d\d?[-\ ]?[a-z]{3,9}\.?[-\ ]?\d{2,4}       # Wed, 31 Jan 2024
+          | (?:[a-z]{3}\ )? [a-z]{3,9}\.?\ \d\d?,?\ \d{4}                   # Jan 31, 2024
+          | \d+\ days?
+        ) (?:[T\ ,_:].*)?
+        | \d+:\d\d.*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_DRESSED_NUMBER = re.compile(
+    r"""[-+−–(<>≤≥~=$€£'\s]* [.,]?\d[\d.,'’_\s]* (?:[eEdD][-+−]?\d+)?  # (1,234.5  <0.1  $12
+        (?: \s*[-%)$€£] | \s*°\w? | \s[^\d\s]\S{0,5} | (?<=[.,]\d)\d*[^\d\s]{1,4} )?  # 5%  3 bar
+    """,
+    re.VERBOSE,
+)
+_DIGIT = re.compile(r"\d")
+_TRUTH_VALUES = frozenset({"true", "false"})
+_INFINITIES = frozenset({"∞", "-∞", "+∞"})
+
+
+class Kind(Enum):
+    WORD = auto()  # among numbers it is a status, such as Bad, and so a gap
+    TIME = auto()
+    DRESSED = auto()  # a number with a unit, thousands separators or the other decimal mark
+    OTHER = auto()  # any other text: never a gap
+
+
+def kind_of(text: str) -> Kind:
+    """The kind of a cell that is not a number."""
+    if not _DIGIT.search(text):
+        return Kind.OTHER if text.lower() in _TRUTH_VALUES or text in _INFINITIES else Kind.WORD
+    if _TIME.fullmatch(text):
+        return Kind.TIME
+    return Kind.DRESSED if _DRESSED_NUMBER.fullmatch(text) else Kind.OTHER
+
+
+def number_pattern(decimal: str) -> str:
+    """What `parse_cell` reads as a number, for matching many cells at once."""
+    return (
+        rf"(?i)^[+-]?(([0-9]+[{decimal}]?[0-9]*|[{decimal}][0-9]+)(e[+-]?[0-9]+)?|inf(inity)?|nan)$"
+    )
+
+
+def parse_cell(cell: str, decimal: str = ".") -> float | str | None:
+    """A written cell as a number, as text without its padding, or as None if it is empty."""
+    cell = cell.strip(PADDING)
+    # float() alone would also take 1_000 and the digits of other scripts.
+    if cell.isascii() and "_" not in cell and (decimal == "." or "." not in cell):
+        try:
+            return float(cell if decimal == "." else cell.replace(",", "."))
+        except ValueError:
+            pass
+    return cell or None
+
+
+def parse_cells(cells: list[str], decimal: str) -> list[Any]:
+    """`parse_cell` for each cell, at a fraction of the cost where all are plain numbers."""
+    joined = "".join(cells)
+    if decimal == "." and joined.isascii() and "_" not in joined:
+        try:
+            return list(map(float, cells))
+        except ValueError:
+            pass
+    return [parse_cell(cell, decimal) for cell in cells]
+
+
+def chunk_from_cells(
+    cells: list[Any], width: int, as_text: Callable[[Any], str] = str, progress: float = 1.0
+) -> Chunk:
+    """A chunk from Python values, row after row. Only int and float are numbers, not bool."""
+    numbers = cells
+    found: dict[int, list[str]] = defaultdict(list)
+    others = [at for at, cell in enumerate(cells) if type(cell) not in _NUMBER_TYPES]
+    if others:
+        numbers = cells.copy()
+        for at in others:
+            numbers[at] = nan
+            if cells[at] is not None:
+                cells[at] = as_text(cells[at])
+                found[at % width].append(cells[at])
+    values = np.fromiter(numbers, np.float64, len(numbers)).reshape(-1, width)
+    text = {column: Text(len(texts), Counter(texts).items()) for column, texts in found.items()}
+    return Chunk(values, text, lambda column: cells[column::width], progress)
+
+
+_NUMBER_TYPES = frozenset({float, int})
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")  # 15 digits survive any JSON reader
+_FRACTION = re.compile(r"-?(0|[1-9][0-9]{0,14})\.[0-9]+")
+
+
+def restore_numbers(cells: Sequence[str | None]) -> Sequence[Label]:
+    """Written labels as numbers where all of them are. An id such as 007 stays text."""
+    if all(cell is None or _WHOLE.fullmatch(cell) for cell in cells):
+        return [cell and int(cell) for cell in cells]
+    if all(cell is None or _WHOLE.fullmatch(cell) or _is_exact_fraction(cell) for cell in cells):
+        return [cell and float(cell) for cell in cells]
+    return cells
+
+
+def _is_exact_fraction(cell: str) -> bool:
+    return bool(_FRACTION.fullmatch(cell)) and repr(float(cell)).rstrip("0") == cell.rstrip("0")

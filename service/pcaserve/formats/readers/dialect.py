@@ -1,0 +1,101 @@
+"""Work out a CSV file's separator and decimal mark from its first rows."""
+
+import csv
+import re
+from collections.abc import Sequence
+from io import StringIO
+
+from pcaserve.errors import Invalid, Malformed, quote
+from pcaserve.formats.cells import PADDING, parse_cell
+from pcaserve.formats.source import Upload
+
+SPACES = " "
+_SEPARATORS = ("\t", ";", "|", ",", SPACES)  # those that are rarer inside a cell come first
+_TRIAL_LINES = 5
+_TRIAL_CHARACTERS = 2000  # of each line
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
+_MARKED = re.compile(r"[+-]?[0-9]*([.,])[0-9]+([eE][+-]?[0-9]+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_BELOW_THOUSAND = re.compile(r"[+-]?[0-9]{1,3}")
+_DIGITS_AND_COMMA = re.compile(r"[+-]?[0-9]+(,[0-9]+)?")
+_MARKS = {"point": ".", "comma": ","}
+
+
+def find_separator(lines: Sequence[str]) -> str:
+    if (hint := _EXCEL_HINT.match(lines[0])) and hint[1] in _SEPARATORS:
+        return hint[1]
+    filled = [line.strip(" \r\n") for line in lines if line.strip(PADDING + ",;|")]
+    trial = [line[:_TRIAL_CHARACTERS] for line in filled[len(filled) // 2 :][-_TRIAL_LINES:]]
+    present = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in trial) > len(trial)]
+    if present == [","] and _is_one_column(filled):
+        return ";"
+    if len(present) == 1 and present != [SPACES]:
+        return present[0]
+    for separator in present:
+        rows = [next(csv.reader([line], delimiter=separator)) for line in trial]
+        if any(len(row) > 1 and any(map(_is_number, row)) for row in rows):
+            return separator
+    # Cells with line ends in them can hide the separator from the last lines, but not the first.
+    return next(
+        (mark for mark in _SEPARATORS[:-1] if mark in (present or "".join(filled[:1]))), ","
+    )
+
+
+def split_rows(text: str, separator: str) -> "csv._reader":
+    lines = StringIO(text, newline="")
+    if separator == SPACES:
+        trimmed = (line.replace("\t", " ").strip() for line in lines)
+        return csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
+    # Unless it is strict, the reader lets a quote that is never closed swallow the rows after it.
+    strict = text.count('"') % 2 == 1
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def broken_quotes(error: csv.Error) -> Malformed:
+    return Malformed(
+        "malformed_body",
+        f"The CSV has a quote that is not closed, or a cell far too long ({error}). "
+        "Close each quote, and double any quote inside a cell.",
+    )
+
+
+def stated_decimal(upload: Upload) -> str | None:
+    stated = upload.parameters.get("decimal")
+    if stated is not None and stated not in _MARKS:
+        raise Invalid("bad_parameter", "In the Content-Type, decimal is 'point' or 'comma'.")
+    return stated and _MARKS[stated]
+
+
+def find_decimal(rows: Sequence[Sequence[str]], separator: str) -> str | None:
+    """The decimal mark of rows of data, or None if no cell has one.
+
+    A cell with the other mark is later refused, so only 1,234 and 1.234 could be misread.
+    """
+    doubtful: dict[int, str] = {}
+    for row in rows:
+        for column, cell in enumerate(row):
+            if marked := _MARKED.fullmatch(cell):
+                if not _MAYBE_THOUSANDS.fullmatch(cell) or (marked[1], separator) == (".", ","):
+                    return marked[1]
+                doubtful.setdefault(column, cell)
+    for column, cell in doubtful.items():
+        # 987 beside 1,234 suggests thousands. Semicolons are what goes with decimal commas.
+        mixed = any(_BELOW_THOUSAND.fullmatch(row[column]) for row in rows if column < len(row))
+        if mixed or ("," in cell and separator != ";"):
+            raise Invalid(
+                "ambiguous_table",
+                f"{quote(cell)} in column {column + 1} may have a decimal mark or a thousands "
+                "separator. Remove thousands separators, or state the mark: Content-Type: "
+                f"text/csv; decimal={'comma' if ',' in cell else 'point'}.",
+            )
+    return next(("," if "," in cell else "." for cell in doubtful.values()), None)
+
+
+def _is_number(cell: str) -> bool:
+    return isinstance(parse_cell(cell.replace(",", ".")), float)
+
+
+def _is_one_column(lines: Sequence[str]) -> bool:
+    """Whether one name stands above numbers such as 1,5, whose comma is then a decimal mark."""
+    named = "," not in lines[0] and not _is_number(lines[0])
+    return named and all(_DIGITS_AND_COMMA.fullmatch(line) for line in lines[1:])

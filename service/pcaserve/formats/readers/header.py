@@ -1,0 +1,233 @@
+"""Find the header of a sheet (CSV or xlsx) among titles, export notes and units."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from pcaserve.errors import Invalid, listing, quote
+from pcaserve.formats.cells import Kind, kind_of, parse_cell
+from pcaserve.formats.names import fold, is_label_name
+from pcaserve.formats.source import Dialect, Upload, no_rows
+
+Row = Sequence[str]  # cells without their padding
+
+SAMPLE_ROWS = 200  # export notes are shorter than this
+_TYPICAL_ROWS = 8  # the last rows of the sample stand for the data
+_NOTE_CELLS = 2  # a key and its value
+_AXIS_COLUMNS = 5  # fewer numbers fall into even steps by chance
+_AXIS_STEP_TOLERANCE = 0.25  # wavelengths are rounded, and drift along a detector
+_AXIS_DISTANCE = 10  # in spans of the data below
+
+# Only here does it matter whether a word is a name or a status. Below the header, any word is one.
+_STATUS = re.compile(
+    r"n/?a|null|none|missing|err(or)?|bad( \w+)?|no data|i/o timeout|#\D+[!?]|#n/a|[-?.*]+", re.I
+)
+_UNIT = re.compile(
+    r"""[(\[].*[)\]] | .*[°%/²³µμΩ^].* | units?:? | -+ | deg.* | [yhdms:.\-\ ]+
+      | [kmcnhdMG]?(m[23]?|g|s|l|a|v|w|wh|va|j|n|nm|pa|hz|bar[ag]?|ohms?|mol|b)
+      | [cfkth] | psi[ag]? | rpm | pp[mb] | min | secs? | ph | pct | percent | [gl]pm | mmhg | rh
+      | lbs? | ft | in | kscmh | counts? | utc | eur | usd | text""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Header(NamedTuple):
+    names: tuple[str, ...] | None
+    width: int
+    first_row: int  # where the data starts
+    dialect: Dialect
+
+
+class _Cell(Enum):
+    EMPTY = auto()
+    VALUE = auto()  # a number or a time
+    STATUS = auto()
+    NAME = auto()
+
+
+def find_header(rows: Sequence[Row], upload: Upload) -> Header:
+    """`rows` are the sheet's first rows, blank ones included."""
+    filled = [at for at, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise no_rows()
+    sheet = _Sheet(rows, filled, upload.expected)
+    stated = upload.parameters.get("header", "").lower()
+    if stated not in ("", "present", "absent"):
+        raise Invalid("bad_parameter", "In the Content-Type, header is 'present' or 'absent'.")
+    start = next((at for at in filled if sheet.is_data(rows[at])), len(rows))
+    lead = [at for at in filled if at < start]
+    header = None if stated == "absent" else sheet.heading_among(lead)
+    if stated != "absent" and start < len(rows) and (header is None or sheet.is_note(rows[header])):
+        if stated or sheet.is_header_with_numbers(start, [at for at in filled if at > start]):
+            header = start
+    if header is None:
+        first = next((at for at in lead if not sheet.is_title(rows[at])), start)
+        return Header(None, sheet.width, first, {"header": False, "skipped_rows": first})
+
+    names, first = rows[header], header + 1
+    dialect: Dialect = {"header": True, "skipped_rows": header}
+    below = next((at for at in lead if at > header), None)
+    if below is not None and sheet.is_units(rows[below], names):
+        dialect["units_row"] = True
+        first = below + 1
+    width = max(sheet.used_width, _used_width(names))
+    if len(names) < sheet.used_width:
+        raise Invalid(
+            "ragged_rows",
+            f"The header has {len(names)} names ({listing(names)}) and the rows have "
+            f"{sheet.used_width} values. Name every column, and keep separators out of numbers.",
+        )
+    width = max(width, sheet.width)
+    return Header((*names, *[""] * width)[:width], width, first, dialect)
+
+
+class _Sheet:
+    """Judges rows against what the data below them looks like."""
+
+    def __init__(self, rows: Sequence[Row], filled: list[int], expected: frozenset[str]) -> None:
+        self._rows, self._expected = rows, expected
+        typical = [rows[at] for at in filled[len(filled) // 2 :][-_TYPICAL_ROWS:]]
+        lengths = [len(row) for row in typical]
+        self.width = max(lengths, key=lengths.count)
+        typical = [row for row in typical if len(row) == self.width]
+        self.used_width = max(map(_used_width, typical))
+        self._valued = [
+            at for at, cells in enumerate(zip(*typical, strict=True)) if any(map(_is_value, cells))
+        ] or list(range(self.used_width))
+
+    def is_data(self, row: Row) -> bool:
+        has_value = any(_is_value(row[at]) for at in self._valued if at < len(row))
+        return has_value and not self.is_note(row)
+
+    def is_note(self, row: Row) -> bool:
+        """Whether a row starts with words and is too short for the table, as 'Rows,500' is."""
+        if row[0].startswith("#") and _classify(row[0]) is _Cell.NAME and len(row) != self.width:
+            return True
+        cells = [at for at, cell in enumerate(row) if cell]
+        if _classify(row[cells[0]]) is not _Cell.NAME:
+            return len(cells) == len(row) == 1 < self.used_width and _is_time(row[0])
+        misplaced = cells[0] in self._valued and len(cells) <= _NOTE_CELLS
+        return misplaced or len(row) < self.used_width
+
+    def is_title(self, row: Row) -> bool:
+        """Whether a row above the data of a sheet without a header can be passed over."""
+        return self.is_note(row) and (len(row) != self.width or _used_width(row) < self.used_width)
+
+    def heading_among(self, lead: list[int]) -> int | None:
+        """The row above the data that names the most columns."""
+
+        def merit(at: int) -> tuple[int, bool, int, int]:
+            row = self._rows[at]
+            known = len(self._expected.intersection(map(fold, row))) if self._expected else 0
+            blank_rows_above = at - lead.index(at)
+            distinct = len(set(row[1:]) - {""})  # the index column often has no name
+            return known, len(row) >= self.used_width, distinct, blank_rows_above
+
+        headings = [at for at in lead if self._is_heading(self._rows[at])]
+        if len(headings) > 1:
+            return max(headings, key=merit)
+        return headings[0] if headings else None
+
+    def is_units(self, row: Row, names: Row) -> bool:
+        """Whether the row of words below the header holds units, or else is a row of statuses."""
+        words = [row[at] for at in self._valued if at < len(row) and row[at]]
+        unknown = [word for word in words if _classify(word) is _Cell.NAME]
+        if not unknown:
+            return False
+        if 2 * sum(_UNIT.fullmatch(word) is not None for word in words) >= len(words):
+            return True
+        if len(set(unknown)) == 1 or any(map(_is_value, row)):
+            return False
+        raise Invalid(
+            "ambiguous_table",
+            f"The table has two header rows, one with {quote(next(filter(None, names)))} and one "
+            f"with {quote(unknown[0])}. Keep the column names, and remove units or group names.",
+        )
+
+    def is_header_with_numbers(self, at: int, below: list[int]) -> bool:
+        """Whether a first row that holds numbers is a header all the same."""
+        row = self._rows[at]
+        kinds = list(map(_classify, row))
+        if self._expected and self._expected <= set(map(fold, row)):
+            return bool(below) or _Cell.NAME in kinds
+        if not below:
+            return False
+        names = [cell for cell, kind in zip(row, kinds, strict=True) if kind is _Cell.NAME]
+        over_values = [kinds[at] for at in self._valued if at < len(row)]
+        if over_values.count(_Cell.NAME) > over_values.count(_Cell.VALUE):
+            return not set(names) & {cell for other in below for cell in self._rows[other]}
+        if any(is_label_name(name) and name not in self._rows[below[0]] for name in names):
+            return True
+        return _is_axis(row, [self._rows[other] for other in below[:_TYPICAL_ROWS]])
+
+    def _is_heading(self, row: Row) -> bool:
+        if sum(map(bool, row)) == 1 < self.used_width and (len(row) == 1 or row[0]):
+            return False  # a title
+        if row[0].startswith("#") and len(row) < self.used_width:
+            return False
+        cells = [row[at] for at in self._valued if at < len(row) and row[at]]
+        named = any(_classify(cell) is _Cell.NAME for cell in cells) or (
+            bool(self._expected) and self._expected <= set(map(fold, row))
+        )
+        return named and not any(map(_is_value, cells))
+
+
+def _is_axis(row: Row, below: list[Row]) -> bool:
+    """Whether numbers are positions (0, 1, 2) or wavelengths, and unlike the rows below."""
+    columns = [at for at, cell in enumerate(row) if isinstance(_parse(cell), float)]
+    data = [[_parse(other[at]) for at in columns] for other in below if len(other) == len(row)]
+    if not columns or not data:
+        return False
+    if [row[at] for at in columns] == [str(number) for number in range(len(columns))]:
+        cells = [other[at] for other in below if len(other) == len(row) for at in columns]
+        if not row[0] or (len(data) > 1 and not any(cell.lstrip("-").isdigit() for cell in cells)):
+            return True
+    axis = np.array([_parse(row[at]) for at in columns])
+    values = np.array([[n if isinstance(n, float) else np.nan for n in cells] for cells in data])
+    with np.errstate(all="ignore"):
+        steps = np.diff(axis)
+        if len(axis) < 3 or not ((steps > 0).all() or (steps < 0).all()):
+            return False
+        if len(axis) >= _AXIS_COLUMNS and _is_even(axis) and not any(map(_is_even, values)):
+            return True
+        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        return len(data) > 1 and bool(axis.min() - high > _AXIS_DISTANCE * (high - low) > 0)
+
+
+def _is_even(numbers: np.ndarray) -> bool:
+    steps = np.diff(numbers)
+    return bool((np.abs(np.diff(steps)) <= _AXIS_STEP_TOLERANCE * np.abs(steps[1:])).all())
+
+
+def _parse(cell: str) -> float | str | None:
+    return parse_cell(cell, "," if "," in cell else ".")
+
+
+def _classify(cell: str) -> _Cell:
+    if not cell:
+        return _Cell.EMPTY
+    if _is_value(cell):
+        return _Cell.VALUE
+    return _Cell.STATUS if _STATUS.fullmatch(cell) else _Cell.NAME
+
+
+def _is_value(cell: str) -> bool:
+    if cell[:1].isalpha() and not cell.lower().startswith(("nan", "inf")):
+        return " " in cell and _is_time(cell)
+    return isinstance(_parse(cell), float) or kind_of(cell) is Kind.TIME or _is_grouped(cell)
+
+
+def _is_time(cell: str) -> bool:
+    return kind_of(cell) is Kind.TIME
+
+
+def _is_grouped(cell: str) -> bool:
+    """A number such as 1,234.5. One with a unit, such as 400 nm, may well be a name."""
+    return kind_of(cell) is Kind.DRESSED and not any(map(str.isalpha, cell))
+
+
+def _used_width(row: Row) -> int:
+    return next((at for at in range(len(row), 0, -1) if row[at - 1]), 0)

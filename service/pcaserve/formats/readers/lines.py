@@ -1,0 +1,68 @@
+"""Cut a text body into blocks of whole lines."""
+
+from collections.abc import Iterator
+
+from pcaserve.errors import Malformed, TooLarge
+from pcaserve.formats.body import open_content, size_of
+from pcaserve.formats.source import Upload
+
+_BLOCK_BYTES = 4 << 20
+_BYTES_A_COLUMN = 64  # room for a long name, or a key and its value
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+
+def line_blocks(upload: Upload, quoted: bool = False) -> Iterator[tuple[bytes, float]]:
+    """Each block with the share of the body read. With `quoted`, a quoted cell is kept whole."""
+    size = size_of(upload.content)
+    longest = max(_BLOCK_BYTES, upload.limits.max_columns * _BYTES_A_COLUMN)
+    with open_content(upload.content) as file:
+        start = len(_BYTE_ORDER_MARK) if file.read(len(_BYTE_ORDER_MARK)) == _BYTE_ORDER_MARK else 0
+        wanted = _BLOCK_BYTES
+        while start < size:
+            file.seek(start)
+            block = file.read(wanted)
+            end = len(block) if start + wanted >= size else _last_row_end(block, quoted)
+            if end:
+                start += end
+                yield block[:end], start / size
+            elif wanted < longest:
+                wanted = min(2 * wanted, longest)
+            else:
+                raise TooLarge(
+                    "too_many_columns",
+                    f"A line is longer than the limit of {longest:,} bytes, which allows for "
+                    f"{upload.limits.max_columns:,} columns. Put each row on a line of its own.",
+                )
+
+
+def decode(block: bytes) -> str:
+    try:
+        return block.decode()
+    except UnicodeDecodeError as error:
+        before = block[max(0, error.start - 20) : error.start].decode(errors="ignore")
+        raise not_utf8(f"byte 0x{block[error.start]:02x} after {before!r}") from error
+
+
+def not_utf8(evidence: str) -> Malformed:
+    return Malformed(
+        "bad_encoding",
+        f"The body is not UTF-8 text ({evidence}). Save it with that encoding (in Excel: "
+        "CSV UTF-8), or correct the Content-Type if it is not text.",
+    )
+
+
+def _last_row_end(block: bytes, quoted: bool) -> int:
+    """Where the last whole row ends, or 0."""
+    end = _line_start(block, len(block) - 1)  # the last byte may be half of a CR LF
+    if not quoted or b'"' not in block:
+        return end
+    cut, quotes = end, block.count(b'"', 0, end)
+    while quotes % 2:
+        earlier = _line_start(block, block.rfind(b'"', 0, cut))
+        quotes -= block.count(b'"', earlier, cut)
+        cut = earlier
+    return cut or end  # a lone quote, as in 5" pipe, opens no cell
+
+
+def _line_start(block: bytes, position: int) -> int:
+    return (block.rfind(b"\n", 0, position) + 1) or (block.rfind(b"\r", 0, position) + 1)
