@@ -84,6 +84,12 @@ def test_forgetting_is_a_fit_with_weighted_rows(solver, n, d):
     assert_allclose(model.explained_variance, np.linalg.eigvalsh(covariance)[::-1][:3])
 
 
+def test_rounding_does_not_pile_up_over_many_blocks():
+    rows = RepeatedBlock(low_rank(10_000, 16, 5), times=600)
+    values = np.linalg.svdvals(summarize(rows, precise=True).spread)
+    assert values[5] < 6 * FLOAT64_EPSILON * np.linalg.norm(values)
+
+
 def test_forgetting_all_but_one_row_is_refused():
     values = low_rank(50, 4, 4)
     with pytest.raises(Invalid, match="forget less"):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import islice
+from math import isqrt
 
 import numpy as np
 from scipy.linalg import blas
@@ -156,8 +158,10 @@ def _as_factor(rows: Rows, height: int) -> Summary:
         _note_moves(moved, part.squares, centred)
         return part
 
-    summary = reduce(merge, map(centre, even_blocks(rows, height)))
-    return _in_range(summary, moved)
+    # Each merge adds rounding. Merging in runs, then the runs, keeps every chain of them short.
+    parts, run = map(centre, even_blocks(rows, height)), isqrt(rows.shape[0] // height)
+    runs = (reduce(merge, islice(parts, run), first) for first in parts)
+    return _in_range(reduce(merge, runs), moved)
 
 
 def _as_scatter(rows: Rows, origin: Floats | None = None) -> Summary:
