@@ -1,0 +1,1 @@
+"""Flagging rows: how a detector is learned from a sample, and how it scores."""

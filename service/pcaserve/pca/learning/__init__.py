@@ -1,0 +1,1 @@
+"""Learning a detector from a bounded sample of the training rows. Scoring never imports this."""

@@ -1,0 +1,131 @@
+"""A regime's Gaussian, and the same fitted without each stretch of its rows in turn."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pcaserve.pca.arrays import Floats
+from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian
+from pcaserve.pca.detection.tail import REFERENCE_RATE
+from pcaserve.pca.rows import FLOAT64_EPSILON
+
+FOLDS = 5
+# The covariance of the folds' means is added this many times over: what drifted during training
+# will drift further.
+_DRIFT = 10.0
+# With fewer rows in a fold, its mean shows noise and not drift.
+_LEAST_DRIFT_ROWS = 10
+# Candidates for the variance added in every direction, in units of a column's variance.
+_RIDGES = 10 ** np.arange(-5, 0.6, 0.5)
+# Rows of each fold that choose among them.
+_JUDGES = 128
+# Wide data keeps this many directions, or as many as fit in 16 MB.
+_WIDE_AXES, _WIDE_CELLS = 96, 2**21
+_ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
+
+
+@dataclass(frozen=True)
+class Estimate:
+    gaussian: Gaussian
+    folds: list[tuple[slice, Gaussian]]  # each stretch of rows, and the fit that never saw it
+
+    def held_out(self, rows: Floats) -> Floats:
+        return np.concatenate([full_distance(fit, rows[where]) for where, fit in self.folds])
+
+
+@dataclass(frozen=True)
+class _Spectrum:
+    centre: Floats
+    values: Floats
+    axes: Floats
+
+
+def full_distance(gaussian: Gaussian, rows: Floats) -> Floats:
+    """Distances, with those of rows that have gaps raised to compare with complete rows'."""
+    filled = gaussian.fill(rows)
+    distance = gaussian.distance(filled)
+    if filled is rows:
+        return distance
+    return distance / gaussian.limit_share(np.isnan(rows), REFERENCE_RATE)
+
+
+def stretches(n: int, count: int = FOLDS) -> list[slice]:
+    """Contiguous folds: neighbours in time are alike, so shuffled folds would flatter a fit."""
+    count = min(count, n)
+    return [slice(a, b) for a, b in pairwise(n * index // count for index in range(count + 1))]
+
+
+def estimate(points: Floats, epsilon: float) -> Estimate:
+    """Fit at least two complete rows, in time order, whose values are rounded to `epsilon`."""
+    z = points - points[0]
+    shift = z.mean(axis=0)
+    z -= shift
+    mean, scale = points[0] + shift, np.sqrt(np.einsum("ij,ij->j", z, z) / len(z))
+    varies = scale > (epsilon + _ARITHMETIC_EPSILON) * abs(mean)
+    scale *= varies
+    z = z if varies.all() else z[:, varies]
+    z /= scale[varies]
+
+    folds = stretches(len(z))
+    *without, whole = _spectra(z, folds)
+    ridge = _best_ridge(z, folds, without)
+
+    def gaussian(spectrum: _Spectrum) -> Gaussian:
+        centre, axes = mean.copy(), np.zeros((len(spectrum.axes), len(mean)))
+        centre[varies] += spectrum.centre * scale[varies]
+        axes[:, varies] = spectrum.axes
+        return Gaussian(centre, scale, axes, spectrum.values + ridge, ridge)
+
+    return Estimate(gaussian(whole), list(zip(folds, map(gaussian, without), strict=True)))
+
+
+def leading_axes(factor: Floats, count: int) -> tuple[Floats, Floats]:
+    """Roughly the largest eigenvalues and eigenvectors of FᵀF, by seeded subspace iteration."""
+    basis = np.random.default_rng(0).standard_normal((len(factor), min(count, *factor.shape)))
+    for _ in range(2):
+        basis = np.linalg.qr(factor @ (basis.T @ factor).T).Q
+    reduced = basis.T @ factor
+    values, mixes = np.linalg.eigh(reduced @ reduced.T)
+    real = values > values[-1] * FLOAT64_EPSILON**0.5
+    return values[real], (mixes[:, real] / np.sqrt(values[real])).T @ reduced
+
+
+def _spectra(z: Floats, folds: list[slice]) -> list[_Spectrum]:
+    """The covariance, with its allowance for drift, without each fold and then of all rows."""
+    d = z.shape[1]
+    counts = np.array([fold.stop - fold.start for fold in folds])
+    means = np.array([z[fold].mean(axis=0) for fold in folds])
+    drift = _DRIFT if counts.min() >= _LEAST_DRIFT_ROWS else 0.0
+    products = [z[fold].T @ z[fold] for fold in folds] if d <= DENSE_COLUMNS else []
+    spectra = []
+    for left_out in range(len(folds) + 1):
+        kept = np.flatnonzero(np.arange(len(folds)) != left_out)
+        count = counts[kept].sum()
+        centre = counts[kept] @ means[kept] / count
+        wander = (means[kept] - centre) * np.sqrt(drift / max(len(kept) - 1, 1))
+        if products:
+            covariance = sum(products[index] for index in kept) / count - np.outer(centre, centre)
+            values, vectors = np.linalg.eigh(covariance + wander.T @ wander)
+            spectra.append(_Spectrum(centre, np.maximum(values, 0), vectors.T))
+        else:
+            factor = np.vstack([*(z[folds[index]] for index in kept), wander * count**0.5])
+            factor[:count] -= centre
+            values, axes = leading_axes(factor, min(_WIDE_AXES, _WIDE_CELLS // d + 1))
+            spectra.append(_Spectrum(centre, values / count, axes))
+    return spectra
+
+
+def _best_ridge(z: Floats, folds: list[slice], spectra: list[_Spectrum]) -> float:
+    """The one under which the median held-out row is likeliest."""
+    distances, volumes = [], []
+    for fold, spectrum in zip(folds, spectra, strict=True):
+        judges = z[fold][:: (fold.stop - fold.start - 1) // _JUDGES + 1] - spectrum.centre
+        along = (judges @ spectrum.axes.T) ** 2
+        across = np.maximum(np.vecdot(judges, judges) - along.sum(axis=1), 0)
+        variances = spectrum.values[:, None] + _RIDGES
+        distances.append(along @ (1 / variances) + across[:, None] / _RIDGES)
+        n_across = z.shape[1] - len(variances)
+        volumes.append(np.log(variances).sum(axis=0) + n_across * np.log(_RIDGES))
+    cost = np.median(np.vstack(distances), axis=0) + np.mean(volumes, axis=0)
+    return float(_RIDGES[cost.argmin()])

@@ -1,0 +1,74 @@
+"""From a sample of history to its baseline: regimes, each without its gross rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pcaserve.errors import Invalid
+from pcaserve.pca.arrays import Flags, Floats, Integers
+from pcaserve.pca.detection.baseline import Baseline, Regime
+from pcaserve.pca.detection.tail import REFERENCE_RATE, Tail
+from pcaserve.pca.learning.cells import borrow, dither, error_codes, step_sizes
+from pcaserve.pca.learning.screening import Screened, screen
+from pcaserve.pca.learning.splitting import find_regimes
+from pcaserve.pca.sample import Sample
+
+
+@dataclass(frozen=True)
+class History:
+    sample: Sample
+    rows: Floats  # the sample's, with error codes as gaps
+    coded: Flags  # where those were
+    regimes: list[Screened]
+    baseline: Baseline
+
+    @cached_property
+    def normal(self) -> Integers:
+        """The rows that some regime was fitted to, in order."""
+        return np.sort(np.concatenate([regime.members for regime in self.regimes]))
+
+    @cached_property
+    def suspects(self) -> Integers:
+        """The rows that were set aside or hold an error code, and that the baseline would flag."""
+        doubtful = np.ones(len(self.rows), dtype=bool)
+        doubtful[self.normal] = False
+        candidates = np.flatnonzero(doubtful | self.coded.any(axis=1))
+        if not len(candidates):
+            return candidates
+        return candidates[
+            ~(self.baseline.match(self.sample.rows[candidates], REFERENCE_RATE).score <= 1)
+        ]
+
+    def fill(self, rows: Floats) -> Floats:
+        """Fill the gaps of training rows. A gross cell cannot drive a gap out of its range."""
+        gaps = np.isnan(rows)
+        if not gaps.any():
+            return rows
+        filled = self.baseline.match(rows, REFERENCE_RATE).filled
+        low, high = self.extremes
+        return np.where(gaps, np.fmin(np.fmax(filled, low), high), rows)
+
+    @cached_property
+    def extremes(self) -> tuple[Floats, Floats]:
+        return np.fmin.reduce(self.rows), np.fmax.reduce(self.rows)
+
+
+def study(sample: Sample, robust: bool = False) -> History:
+    coded = error_codes(sample.rows)
+    rows = np.where(coded, np.nan, sample.rows) if coded.any() else sample.rows
+    usable = np.flatnonzero(~np.isnan(rows).all(axis=1))
+    if len(usable) < 2:
+        raise Invalid("too_few_rows", "At least 2 rows must hold values. Send more rows.")
+    present = rows if len(usable) == len(rows) else rows[usable]
+    filled = borrow(present)
+    points = dither(filled, step_sizes(present))
+    groups = find_regimes(present, points, robust)
+    if sum(map(len, groups)) < len(present):  # a level seen only in an incident is not a step
+        points = dither(filled, step_sizes(present[np.concatenate(groups)]))
+    regimes = [
+        screen(usable[group], present[group], points[group], sample.epsilon, robust)
+        for group in groups
+    ]
+    baseline = Baseline(tuple(Regime(each.gaussian, Tail.of(each.held_out)) for each in regimes))
+    return History(sample, rows, coded, regimes, baseline)

@@ -1,0 +1,133 @@
+"""What a fit tells its user about the history, and about what the detector cannot do."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pcaserve.errors import listing
+from pcaserve.pca.arrays import Floats
+from pcaserve.pca.detection.baseline import LEAST_DISTANCE
+from pcaserve.pca.detection.tail import REFERENCE_RATE, Tail, chi_square
+from pcaserve.pca.learning.cells import survey
+from pcaserve.pca.learning.history import History
+from pcaserve.pca.learning.screening import Screened
+from pcaserve.pca.lineage import Notice
+from pcaserve.pca.model import Model
+from pcaserve.pca.recipe import Recipe
+
+# Fewer held-out rows than this above a limit leave it to extrapolation.
+_LEAST_ROWS_ABOVE = 2
+# A detector is weak where a fault must be this many times larger than on well-behaved data.
+_WEAK_OVERALL, _WEAK_COLUMN = 4.0, 8.0
+_DEVIATIONS_IN_IQR = 1.349
+
+APPROXIMATE_UPDATE = Notice(
+    "approximate_update",
+    "Some rows had gaps, and each upload's gaps were filled from the model of its time, so the "
+    "components are close to those of one fit on all rows, but not equal.",
+)
+
+
+def about_detector(
+    model: Model, history: History, n_suspects: int, recipe: Recipe, names: Sequence[str]
+) -> tuple[Notice, ...]:
+    return (
+        *_about_history(history, n_suspects, recipe, names),
+        *_about_evidence(model, history, recipe),
+        *_about_strength(model, history, names),
+    )
+
+
+def _about_history(
+    history: History, n_suspects: int, recipe: Recipe, names: Sequence[str]
+) -> Iterator[Notice]:
+    if n_suspects:
+        effect = (
+            "Neither the detector nor the components learned from them."
+            if recipe.robust
+            else "The detector did not learn from them, and will flag rows like them. A fit's "
+            "components include them unless robust=true."
+        )
+        yield Notice("suspect_rows", f"{n_suspects:,} rows are far from all the others. {effect}")
+    if history.coded.any():
+        columns = listing(names[index] for index in np.flatnonzero(history.coded.any(axis=0)))
+        codes = listing(f"{code:.8g}" for code in np.unique(history.sample.rows[history.coded]))
+        yield Notice(
+            "error_codes",
+            f"Column {columns} holds {codes}, which looks like an error code. The detector took "
+            "it as a gap. Name it in missing_values to keep it out of the components too.",
+        )
+    if len(history.regimes) > 1:
+        positions, total = history.sample.positions, len(history.rows)
+        states = ", ".join(
+            f"{len(each.members) / total:.0%} from row {positions[each.members[0]] + 1:,}"
+            for each in history.regimes
+        )
+        yield Notice(
+            "operating_states",
+            f"The rows hold {len(history.regimes)} operating states ({states}). A row that suits "
+            "any of them is normal. If one is a fault or a shutdown, fit again without its rows.",
+        )
+
+
+def _about_evidence(model: Model, history: History, recipe: Recipe) -> Iterator[Notice]:
+    count, rate = min(len(each.members) for each in history.regimes), recipe.false_alarm_rate
+    if count * rate < _LEAST_ROWS_ABOVE:
+        yield Notice(
+            "few_rows",
+            f"A limit rests on only {count:,} held-out rows, too few to measure a false-alarm rate "
+            f"of {rate:g}, so it is an extrapolation. More normal rows make it firmer.",
+        )
+    if model.detector and model.detector.series and not any(model.detector.series.dynamics):
+        yield Notice(
+            "no_dynamics",
+            "Too few normal rows follow each other to learn how one leads to the next, so rows "
+            "are judged alone and then averaged. Send a longer series, in time order.",
+        )
+
+
+def _about_strength(model: Model, history: History, names: Sequence[str]) -> Iterator[Notice]:
+    assert model.detector
+    remedy = "Fit on a steadier stretch of history, or exclude the columns that jump."
+    regimes = [each for each in history.regimes if each.gaussian.n_varying]
+    if not regimes:
+        return
+    inflation = max(_inflation(model, each) for each in regimes)
+    if inflation > _WEAK_OVERALL:
+        yield Notice(
+            "weak_detector",
+            f"Normal rows differ so much that a fault must be about {inflation:.0f} times larger "
+            f"than usual to be flagged. {remedy}",
+        )
+    elif len(blind := np.flatnonzero(_column_inflation(model, regimes[0]) > _WEAK_COLUMN)):
+        yield Notice(
+            "weak_detector",
+            f"Only a very large fault will be flagged in column {listing(names[i] for i in blind)}"
+            f", whose range in training is far wider than its usual variation. {remedy}",
+        )
+
+
+def _inflation(model: Model, regime: Screened) -> float:
+    """The limit over the median, against the same for normal data, as a ratio of lengths."""
+    assert model.detector
+    tail, degrees = model.detector.error, 1.0
+    if model.detector.weighted:
+        tail, degrees = Tail.of(regime.held_out), float(regime.gaussian.n_varying)
+    usual = chi_square(degrees, REFERENCE_RATE) / chi_square(degrees, 0.5)
+    floor = LEAST_DISTANCE if model.detector.weighted else float(model.projection.round_off(0.0))
+    return float(np.sqrt(tail.limit(REFERENCE_RATE) / max(tail.median, floor) / usual))
+
+
+def _column_inflation(model: Model, regime: Screened) -> Floats:
+    """The bias in each column that raises a flag, against the same for independent normal data."""
+    assert model.detector
+    gaussian, points = regime.gaussian, survey(regime.points)
+    if model.detector.weighted:
+        bias = gaussian.lone_deviation() * Tail.of(regime.held_out).limit(REFERENCE_RATE) ** 0.5
+    else:
+        bias = model.projection.scale * model.detector.error.limit(REFERENCE_RATE) ** 0.5
+    ordered = np.sort(points.T, axis=1)
+    spread = (ordered[:, len(points) * 3 // 4] - ordered[:, len(points) // 4]) / _DEVIATIONS_IN_IQR
+    usual = spread * chi_square(float(gaussian.n_varying), REFERENCE_RATE) ** 0.5
+    inflation: Floats = bias / np.where(gaussian.varies & (usual > 0), usual, np.inf)
+    return inflation

@@ -1,0 +1,212 @@
+"""A fitted model as it is stored and scored: a projection, and the detector that flags rows."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from pcaserve.errors import InvalidRow
+from pcaserve.pca.arrays import Flags, Floats
+from pcaserve.pca.detection.baseline import CERTAIN_SCORE
+from pcaserve.pca.detection.causes import find_causes
+from pcaserve.pca.detection.detector import Detector
+from pcaserve.pca.detection.fused import FUSED_COLUMNS, Fused
+from pcaserve.pca.detection.gaussian import Gaussian
+from pcaserve.pca.detection.series import SeriesState
+from pcaserve.pca.detection.tail import REFERENCE_RATE
+from pcaserve.pca.projection import Projection
+from pcaserve.pca.results import Causes, Question, Scored
+
+__all__ = ["Model", "SeriesState"]
+
+# The general route holds a few copies of this many cells, however many rows it is given.
+_PIECE_CELLS = 2**16
+_LEAST_PIECE_ROWS = 32
+_ONE = np.ones(())  # NumPy compares with an array faster than with a Python number
+
+# Overflow is found in the results, where it can be traced to its row.
+_unchecked = np.errstate(over="ignore", invalid="ignore", divide="ignore")
+
+
+@dataclass(frozen=True)
+class Model:
+    projection: Projection
+    detector: Detector | None = None
+
+    @property
+    def n_features(self) -> int:
+        return self.projection.n_features
+
+    @property
+    def temporal(self) -> bool:
+        return self.detector is not None and self.detector.series is not None
+
+    def limits(self, false_alarm_rate: float | None = None) -> dict[str, float]:
+        """The reconstruction error and T² that normal rows exceed at this rate."""
+        if self.detector is None:
+            return {}
+        rate = false_alarm_rate or self.detector.false_alarm_rate
+        error = self.detector.error.limit(rate) + float(self.projection.round_off(0.0))
+        return {"reconstruction_error": error, "t2": self.detector.t2.limit(rate)}
+
+    def resume(self, values: Floats) -> SeriesState | None:
+        """The state that gave these values, or None if no series of this width can have."""
+        return SeriesState.from_array(values, self.n_features)
+
+    @_unchecked
+    def project(self, rows: Floats, n_components: int | None = None) -> Floats:
+        return _finite(self.projection.project(self.fill(rows), n_components))
+
+    @_unchecked
+    def reconstruct(self, rows: Floats) -> Floats:
+        return _finite(self.projection.reconstruct(self.fill(rows)))
+
+    @_unchecked
+    def inverse(self, scores: Floats) -> Floats:
+        if _has_gaps(scores):
+            row = int(np.isnan(scores).any(axis=1).argmax())
+            raise InvalidRow("missing_values", "A score is missing. Send 0 to leave it out.", row)
+        return _finite(self.projection.inverse(scores))
+
+    def fill(self, rows: Floats) -> Floats:
+        """The rows with each gap set to the value that the model expects there."""
+        if not _has_gaps(rows):
+            return rows
+        if self.detector is None:
+            return self._gaussians[0].fill(rows)
+        return self.detector.baseline.match(rows, REFERENCE_RATE).filled
+
+    def score(
+        self, rows: Floats, question: Question, state: SeriesState | None = None
+    ) -> tuple[Scored, SeriesState | None]:
+        """Score n × d rows. A temporal model goes on from `state`, and returns the next."""
+        fused = self._fused
+        if fused and not question.include and question.false_alarm_rate is None:
+            sums = fused.measure(rows)
+            if sums is not None:
+                return self._from_sums(sums), None
+        height = max(_PIECE_CELLS // self.n_features, _LEAST_PIECE_ROWS)
+        pieces = []
+        for start in range(0, len(rows), height):
+            try:
+                piece, state = self._score_piece(rows[start : start + height], question, state)
+            except InvalidRow as error:
+                raise InvalidRow(error.code, error.detail, start + error.row) from None
+            pieces.append(piece)
+        scored = pieces[0] if len(pieces) == 1 else _joined(pieces)
+        if not scored["missing"].any():
+            del scored["missing"]
+        return scored, state
+
+    def _from_sums(self, sums: Floats) -> Scored:
+        error, t2 = sums[0], sums[1]
+        if self.detector is None:
+            return {"reconstruction_error": error, "t2": t2}
+        limit = self._error_limit + self.projection.round_off(t2)
+        return _flagged(sums[2] if len(sums) == 3 else sums[2:].min(axis=0), error, limit, t2)
+
+    @_unchecked
+    def _score_piece(
+        self, rows: Floats, question: Question, state: SeriesState | None
+    ) -> tuple[Scored, SeriesState | None]:
+        detector, gaps = self.detector, np.isnan(rows)
+        stuck: Flags | None = None
+        if detector is None:
+            filled, regimes, state = self.fill(rows), np.zeros(len(rows), dtype=np.int64), None
+            error, t2 = self.projection.distances(filled)
+            scored: Scored = {"reconstruction_error": error, "t2": t2}
+        else:
+            rate = question.false_alarm_rate or detector.false_alarm_rate
+            match = detector.baseline.match(rows, rate)
+            filled, regimes, score = match.filled, match.regime, match.score
+            error, t2 = self.projection.distances(filled)
+            share = 1.0 if filled is rows else self._gaussians[0].limit_share(gaps, rate)
+            limit = detector.error.limit(rate) * share + self.projection.round_off(t2)
+            if detector.series:
+                state = state or SeriesState.start(self.n_features)
+                score, stuck, state = detector.series.score(detector.baseline, rows, rate, state)
+            else:
+                state = None
+            if not detector.weighted:
+                score = np.maximum(error / limit, CERTAIN_SCORE * match.certain)
+            scored = _flagged(_finite(score), error, limit, t2)
+        _finite(error + t2)
+        scored["missing"] = gaps.sum(axis=1)
+        if "scores" in question.include:
+            scored["scores"] = _finite(self.projection.project(filled))
+        if "reconstruction" in question.include:
+            scored["reconstruction"] = _finite(self.projection.reconstruct(filled))
+        if "log_likelihood" in question.include:
+            scored["log_likelihood"] = _finite(self.projection.log_likelihood(filled))
+        if "causes" in question.include:
+            causes = find_causes(self._gaussians, regimes, rows, stuck, question.n_causes)
+            _finite(causes.share + causes.expected)
+            scored["causes"] = causes
+        return scored, state
+
+    @cached_property
+    def _gaussians(self) -> list[Gaussian]:
+        if self.detector is None:
+            return [Gaussian.of_projection(self.projection)]
+        return [regime.gaussian for regime in self.detector.baseline.regimes]
+
+    @cached_property
+    def _error_limit(self) -> Floats:
+        assert self.detector
+        return np.array(self.detector.error.limit(self.detector.false_alarm_rate))
+
+    @cached_property
+    @_unchecked
+    def _fused(self) -> Fused | None:
+        if self.temporal or self.n_features > FUSED_COLUMNS:
+            return None
+        if self.detector is None:
+            return Fused(self.projection, (), REFERENCE_RATE)
+        if self.detector.weighted:
+            return Fused(
+                self.projection, self.detector.baseline.regimes, self.detector.false_alarm_rate
+            )
+        return None
+
+
+def _flagged(score: Floats, error: Floats, error_limit: Floats, t2: Floats) -> Scored:
+    return {
+        "anomaly": score > _ONE,
+        "anomaly_score": score,
+        "reconstruction_error": error,
+        "reconstruction_anomaly": error > error_limit,
+        "t2": t2,
+    }
+
+
+def _has_gaps(rows: Floats) -> bool:
+    squares = np.vdot(rows, rows)
+    return bool(squares != squares)
+
+
+def _finite(values: Floats) -> Floats:
+    """The values, which have a line for each row, if all are finite."""
+    if not np.vdot(values, values) < np.inf:
+        fine = np.isfinite(values).reshape(len(values), -1).all(axis=1)
+        if not fine.all():
+            raise InvalidRow(
+                "out_of_range",
+                "A value is so far from the training rows that the result overflows. "
+                "Check its unit, or send it as missing.",
+                int(fine.argmin()),
+            )
+    return values
+
+
+def _joined(pieces: list[Scored]) -> Scored:
+    def join(parts: list[Any]) -> object:
+        if isinstance(parts[0], Causes):
+            return Causes(*(join_field(parts, field.name) for field in fields(Causes)))
+        return np.concatenate(parts)
+
+    def join_field(parts: list[Causes], name: str) -> Any:
+        return np.concatenate([getattr(part, name) for part in parts])
+
+    tables = cast("list[dict[str, Any]]", pieces)
+    return cast("Scored", {name: join([table[name] for table in tables]) for name in tables[0]})
