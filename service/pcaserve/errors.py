@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from http import HTTPStatus
 from typing import ClassVar
 
 _QUOTED_CHARACTERS = 40
@@ -18,6 +19,16 @@ class ServiceError(Exception):
 
     def __str__(self) -> str:
         return self.detail
+
+    def problem(self) -> dict[str, object]:
+        """The error as RFC 9457 problem details."""
+        return {
+            "type": "about:blank",
+            "title": HTTPStatus(self.status).phrase,
+            "status": self.status,
+            "code": self.code,
+            "detail": self.detail,
+        }
 
 
 class Malformed(ServiceError):
@@ -80,6 +91,10 @@ class Busy(ServiceError):
     status = 429
 
 
+class HeadersTooLarge(ServiceError):
+    status = 431
+
+
 class Failed(ServiceError):
     """The service's own fault, such as a damaged stored version or a fit that was killed."""
 
@@ -97,6 +112,10 @@ class MissingExtra(ServiceError):
 
 class Unavailable(ServiceError):
     status = 503
+
+
+def internal_error() -> Failed:
+    return Failed("internal_error", "The service met a fault of its own. Its log has the cause.")
 
 
 def quote(value: object) -> str:
