@@ -1,0 +1,57 @@
+"""A version's arrays as JSON: its parameters, and the sample of scores for plots."""
+
+import numpy as np
+import orjson
+
+from pcaserve.errors import Invalid, TooLarge
+from pcaserve.operations.options import ParameterOptions
+from pcaserve.operations.served import Served
+from pcaserve.operations.worker_process import Progress
+from pcaserve.pca.lineage import Lineage
+from pcaserve.store import codec
+
+MAX_COVARIANCE_COLUMNS = 4096
+
+
+def parameter_cells(served: Served, options: ParameterOptions) -> int:
+    """How many numbers `parameters` would write. Refuses what it could not."""
+    width, kept = served.facts.n_features, served.facts.n_components
+    if options.n_components and options.n_components > kept:
+        raise Invalid("invalid_option", f"n_components can be at most {kept} for this version.")
+    if options.include and width > MAX_COVARIANCE_COLUMNS:
+        raise TooLarge(
+            "too_many_columns",
+            f"The covariance is given for up to {MAX_COVARIANCE_COLUMNS:,} columns. "
+            "Build what you need of it from the components and noise_variance.",
+        )
+    return width * ((options.n_components or kept) + (width if options.include else 0))
+
+
+def parameters(served: Served, options: ParameterOptions, _progress: Progress) -> bytes:
+    projection, leading = served.model.projection, slice(options.n_components)
+    fields: dict[str, object] = {
+        "columns": served.facts.columns,
+        "mean": projection.mean,
+        "scale": projection.scale,
+        "components": projection.components[leading],
+        "explained_variance": projection.explained_variance[leading],
+        "explained_variance_ratio": projection.explained_variance_ratio[leading],
+        "singular_values": projection.singular_values[leading],
+        "noise_variance": projection.noise_variance,
+        "spectrum": projection.spectrum,
+        "total_variance": projection.total_variance,
+    }
+    if options.include:
+        fields["covariance"] = projection.covariance()
+    return _json(served, fields)
+
+
+def sample(served: Served, lineage: bytes) -> bytes:
+    kept = codec.decode(Lineage, lineage)
+    return _json(served, {"scores": kept.preview, "rows": kept.preview_rows})
+
+
+def _json(served: Served, fields: dict[str, object]) -> bytes:
+    return orjson.dumps(
+        served.identity | fields, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY
+    )

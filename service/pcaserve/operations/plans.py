@@ -1,0 +1,59 @@
+"""A request for a new version, checked and ready to run before its upload is read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from pcaserve.operations import compatibility
+from pcaserve.operations.options import CalibrateOptions, FitOptions, Notes, Options, UpdateOptions
+from pcaserve.operations.references import Reference
+from pcaserve.operations.registry import Registry
+from pcaserve.operations.uploads import Upload
+from pcaserve.operations.worker_process import Deferred, Progress
+from pcaserve.store.records import Contents, Origin
+
+TRAINING = "pcaserve.operations.training"
+
+
+@dataclass(frozen=True)
+class Made:
+    contents: Contents
+    upload_digest: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    reference: Reference
+    origin: Origin
+    asked: Options
+    make: Callable[[Upload, Progress], Made]
+
+
+def plan_fit(model: str, options: FitOptions) -> Plan:
+    compatibility.check_fit(options)
+    return Plan(Reference(model, None), "fit", options, partial(Deferred(TRAINING, "fit"), options))
+
+
+async def plan_update(registry: Registry, reference: Reference, asked: UpdateOptions) -> Plan:
+    parent, lineage = await registry.open_with_lineage(reference)
+    compatibility.check_update(parent.facts.options)
+    options = _inherit(parent.facts.options, asked)
+    make = partial(Deferred(TRAINING, "update"), parent, lineage, options, asked.forget)
+    return Plan(reference, "update", asked, make)
+
+
+async def plan_calibration(
+    registry: Registry, reference: Reference, asked: CalibrateOptions
+) -> Plan:
+    parent, lineage = await registry.open_with_lineage(reference)
+    options = _inherit(parent.facts.options, asked)
+    if options.detector == "none":
+        options = options.model_copy(update={"detector": "weighted"})
+    compatibility.check_fit(options)
+    make = partial(Deferred(TRAINING, "calibrate"), parent, lineage, options)
+    return Plan(reference, "calibrate", asked, make)
+
+
+def _inherit(parent: FitOptions, asked: Notes) -> FitOptions:
+    given = asked.model_fields_set & FitOptions.model_fields.keys()
+    return parent.model_copy(update={name: getattr(asked, name) for name in given})

@@ -1,0 +1,111 @@
+"""Where a scoring request runs: on the event loop, in a thread, or in another process.
+
+A hand-over costs more than a small request does, while a large one on the loop would stall all
+others. So each request runs in the nearest place that its size allows.
+"""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from functools import partial
+from pathlib import Path
+
+from pcaserve.formats.batch import unpacks_large
+from pcaserve.formats.body import Body, Limits
+from pcaserve.formats.media import JSON, NPY
+from pcaserve.operations.metrics import CountersByModel
+from pcaserve.operations.scoring import Answer, OverBudget, Task, answer
+from pcaserve.operations.served import Served
+from pcaserve.operations.uploads import Workspace
+from pcaserve.operations.worker_process import Progress
+from pcaserve.operations.workers import WorkerPool
+
+# About as many bytes as are parsed in a millisecond or two, and a few milliseconds of effort.
+_LOOP_BYTES = {NPY: 8 << 20, JSON: 1280 << 10}
+_OTHER_LOOP_BYTES = 16 << 10
+_LOOP_BUDGET = 1_000_000
+_THREAD_BUDGET = 20_000_000
+
+
+def memory_limit(content_type: str) -> int:
+    """The largest body that is handled in memory. Parsers of text hold the GIL while they run."""
+    return (16 if content_type == NPY else 4) << 20
+
+
+class Scorer:
+    def __init__(
+        self, pool: WorkerPool, threads: int, limits: Limits, counters: CountersByModel
+    ) -> None:
+        self.pool = pool
+        self._threads = ThreadPoolExecutor(threads, "scoring")
+        self._limits = limits
+        self._counters = counters
+
+    def answer_at_once(
+        self, served: Served, task: Task, body: Body, state: str | None
+    ) -> Answer | None:
+        """The answer, if it is little enough work for the event loop."""
+        if not isinstance(body.content, bytes) or body.gzipped:
+            return None
+        limit = _LOOP_BYTES.get(body.content_type) or _loop_bytes(body.content_type)
+        if len(body.content) > limit:
+            return None
+        try:
+            result = answer(served, task, body, state, self._limits, _LOOP_BUDGET)
+        except OverBudget:
+            return None
+        return self._counted(served, task, result)
+
+    async def answer_elsewhere(
+        self,
+        served: Served,
+        task: Task,
+        body: Body,
+        state: str | None,
+        workspace: Workspace,
+        admitted: bool,
+    ) -> Answer:
+        """The answer, whose content may be a file in the workspace."""
+        call = partial(answer, served, task, body, state, self._limits)
+        if _suits_a_thread(body):
+            with suppress(OverBudget):
+                loop = asyncio.get_running_loop()
+                result = await loop.run_in_executor(self._threads, call, _THREAD_BUDGET)
+                return self._counted(served, task, result)
+        with nullcontext() if admitted else self.pool.admission():
+            result = await self.pool.run(partial(_in_worker, call, workspace.subfolder()))
+        return self._counted(served, task, result)
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        await self.pool.close()
+
+    def _counted(self, served: Served, task: Task, result: Answer) -> Answer:
+        counters = self._counters[served.record.model]
+        counters.rows.inc(result.rows)
+        if result.anomalies is not None:
+            rate = task.question.false_alarm_rate or served.facts.options.false_alarm_rate
+            counters.expected_anomalies.inc(rate * result.rows)
+        if result.anomalies:
+            counters.anomalies.inc(result.anomalies)
+        if result.missing_cells:
+            counters.missing_cells.inc(result.missing_cells)
+        return result
+
+
+def _loop_bytes(content_type: str) -> int:
+    if unpacks_large(content_type):
+        return 0
+    return _LOOP_BYTES.get(content_type.partition(";")[0], _OTHER_LOOP_BYTES)
+
+
+def _suits_a_thread(body: Body) -> bool:
+    return (
+        isinstance(body.content, bytes)
+        and len(body.content) <= memory_limit(body.content_type)
+        and not (body.gzipped or unpacks_large(body.content_type))
+    )
+
+
+def _in_worker(call: partial[Answer], scratch: Path, _progress: Progress) -> Answer:
+    return call(scratch=scratch)

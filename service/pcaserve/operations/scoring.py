@@ -1,0 +1,160 @@
+"""Rows in, results out: the one path behind every door, on whichever thread or process runs it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from pcaserve.errors import Invalid, InvalidRow, TooLarge
+from pcaserve.formats.batch import Batch, Block, read_batch
+from pcaserve.formats.body import Body, Limits
+from pcaserve.formats.replies import Part, write_reply
+from pcaserve.operations.series_state import decode_state, encode_state
+from pcaserve.operations.served import Served
+from pcaserve.pca.arrays import Floats
+from pcaserve.pca.model import SeriesState
+from pcaserve.pca.results import Question
+
+Operation: TypeAlias = Literal["score", "project", "inverse", "reconstruct"]
+
+# Effort is counted in cells of a plain score, which take a few nanoseconds each.
+_MATRIX_REPLY_EFFORT = 10
+_CAUSES_EFFORT = 25
+_GAPS_EFFORT = 25
+# Results are made and written in pieces of at most this many cells.
+_PIECE_CELLS = 1 << 20
+
+
+@dataclass(frozen=True)
+class Task:
+    operation: Operation
+    reply_type: str
+    question: Question = field(default_factory=Question)
+    n_components: int | None = None
+    pinned: bool = False
+
+    @cached_property
+    def effort(self) -> int:
+        if "causes" in self.question.include:
+            return _CAUSES_EFFORT
+        return (
+            1 if self.operation == "score" and not self.question.include else _MATRIX_REPLY_EFFORT
+        )
+
+
+@dataclass(slots=True)
+class Answer:
+    envelope: dict[str, object]
+    content: bytes | Path = b""
+    rows: int = 0
+    anomalies: int | None = None
+    missing_cells: int = 0
+
+
+class OverBudget(Exception):
+    """The rows are more work than may be done where the call was made."""
+
+
+def answer(
+    served: Served,
+    task: Task,
+    body: Body,
+    state: str | None,
+    limits: Limits,
+    budget: float = math.inf,
+    scratch: Path | None = None,
+) -> Answer:
+    layout = served.score_layout if task.operation == "inverse" else served.layout
+    batch = read_batch(body, layout, limits, scratch)
+    result = Answer(served.identity)
+    if task.operation in ("inverse", "reconstruct"):
+        result.envelope["columns"] = served.facts.columns
+    parts = _parts(served, task, batch, batch.state or state, limits, budget, result)
+    result.content = write_reply(
+        task.reply_type, parts, result.envelope.copy, served.layout.names, scratch
+    )
+    return result
+
+
+def _parts(
+    served: Served,
+    task: Task,
+    batch: Batch,
+    state: str | None,
+    limits: Limits,
+    budget: float,
+    result: Answer,
+) -> Iterator[Part]:
+    """Each piece's results. The totals and the series' next state are left in `result`."""
+    series = _resume(served, task, state, result.envelope) if state else None
+    width = served.layout.width
+    for block in batch.blocks:
+        height = len(block.values)
+        budget = _spend(budget, height * served.row_effort * task.effort, block.values)
+        if (result.rows + height) * width * 8 > limits.max_unpacked_bytes:
+            raise TooLarge("too_many_rows", "The rows are too many for one request. Send fewer.")
+        for piece in (block,) if height * width <= _PIECE_CELLS else _pieces(block, width):
+            try:
+                fields, series = _results(served, task, piece.values, series)
+            except InvalidRow as error:
+                raise error.located(result.rows) from None
+            result.rows += len(piece.values)
+            if "anomaly" in fields:
+                result.anomalies = (result.anomalies or 0) + int(
+                    np.count_nonzero(fields["anomaly"])
+                )
+            if "missing" in fields:
+                result.missing_cells += int(fields["missing"].sum())
+            yield Part(fields, piece.labels)
+    if series is not None:
+        result.envelope["state"] = encode_state(served, series)
+        result.envelope.setdefault("warm", False)
+
+
+def _results(
+    served: Served, task: Task, rows: Floats, series: SeriesState | None
+) -> tuple[Mapping[str, Any], SeriesState | None]:
+    model = served.model
+    match task.operation:
+        case "score":
+            return model.score(rows, task.question, series)
+        case "project":
+            return {"scores": model.project(rows, task.n_components)}, None
+        case "inverse":
+            return {"rows": model.inverse(rows)}, None
+        case "reconstruct":
+            return {"rows": model.reconstruct(rows)}, None
+
+
+def _resume(
+    served: Served, task: Task, state: str, envelope: dict[str, object]
+) -> SeriesState | None:
+    if task.operation != "score":
+        raise Invalid(
+            "invalid_state", f"Only score takes a state. Leave it out of {task.operation}."
+        )
+    series, version = decode_state(served, state, task.pinned)
+    envelope["warm"] = series is not None
+    if version != served.record.version:
+        envelope["state_from_version"] = version
+    return series
+
+
+def _spend(budget: float, effort: float, rows: Floats) -> float:
+    # Gaps are looked for only where they could make the difference.
+    if effort <= budget < effort * _GAPS_EFFORT and math.isnan(np.vdot(rows, rows)):
+        effort *= _GAPS_EFFORT
+    if effort > budget:
+        raise OverBudget
+    return budget - effort
+
+
+def _pieces(block: Block, width: int) -> Iterator[Block]:
+    height = max(1, _PIECE_CELLS // width)
+    for start in range(0, len(block.values), height):
+        rows = slice(start, start + height)
+        yield Block(block.values[rows], {name: cells[rows] for name, cells in block.labels.items()})
