@@ -1,0 +1,25 @@
+"""Wires the service to its HTTP front."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp
+
+from pcaserve.api.framework import create_framework
+from pcaserve.api.gateway import Gateway
+from pcaserve.api.scoring import scoring_doors
+from pcaserve.api.stream import STREAM_DOOR
+from pcaserve.api.tracing import traced, tracing_is_configured
+from pcaserve.operations.service import Service, running_service
+from pcaserve.settings import Settings
+
+
+def create_app(settings: Settings) -> ASGIApp:
+    @asynccontextmanager
+    async def lifespan(_framework: FastAPI) -> AsyncIterator[dict[str, Service]]:
+        async with running_service(settings) as service:
+            yield {"service": service}
+
+    gateway = Gateway(settings, [*scoring_doors(), STREAM_DOOR], create_framework(lifespan))
+    return traced(gateway) if tracing_is_configured() else gateway

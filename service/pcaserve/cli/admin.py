@@ -1,0 +1,45 @@
+"""Commands for whoever operates the service. Each imports what it needs, so `--help` is quick."""
+
+import json
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+_PANEL = "Operate the service"
+
+
+@commands.command(rich_help_panel=_PANEL)
+def serve(
+    host: Annotated[str | None, typer.Option(help="Default: PCASERVE_HOST, or 127.0.0.1.")] = None,
+    port: Annotated[int | None, typer.Option(help="Default: PCASERVE_PORT, or 8000.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Default: PCASERVE_WORKERS, or 1.")] = None,
+) -> None:
+    """Run the service."""
+    from pcaserve.cli import server
+
+    server.run(server.load_settings(host=host, port=port, workers=workers))
+
+
+@commands.command(rich_help_panel=_PANEL)
+def copy_registry(
+    source: Annotated[str, typer.Argument(help="A database URL, such as sqlite:///pcaserve.db.")],
+    target: Annotated[str, typer.Argument(help="The URL of an empty database.")],
+) -> None:
+    """Copy all versions, aliases and history: to move to PostgreSQL, or as a backup."""
+    from pcaserve.store import transfer
+    from pcaserve.store.database import Database
+
+    with closing(Database(source)) as old, closing(Database(target)) as new:
+        counts = transfer.copy_registry(old, new)
+    print(f"Copied {counts['versions']} versions and {counts['aliases']} aliases.")
+
+
+@commands.command(rich_help_panel=_PANEL)
+def openapi() -> None:
+    """Print the OpenAPI document."""
+    from pcaserve.api.openapi import openapi_document
+    from pcaserve.api.routes import ROUTES
+
+    print(json.dumps(openapi_document(ROUTES), indent=2, ensure_ascii=False))
