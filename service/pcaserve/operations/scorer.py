@@ -5,16 +5,18 @@ others. So each request runs in the nearest place that its size allows.
 """
 
 import asyncio
+import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 from pcaserve.formats.batch import unpacks_large
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.media import JSON, NPY
 from pcaserve.operations.metrics import CountersByModel
-from pcaserve.operations.scoring import Answer, OverBudget, Task, answer
+from pcaserve.operations.scoring import Answer, OverBudget
 from pcaserve.operations.served import Served
 from pcaserve.operations.uploads import Workspace
 from pcaserve.operations.worker_process import Progress
@@ -25,6 +27,20 @@ _LOOP_BYTES = {NPY: 8 << 20, JSON: 1280 << 10}
 _OTHER_LOOP_BYTES = 16 << 10
 _LOOP_BUDGET = 1_000_000
 _THREAD_BUDGET = 20_000_000
+
+
+class Asking(Protocol):
+    """What a door asks of a version. It must pickle, to run in another process."""
+
+    def answer(
+        self,
+        served: Served,
+        body: Body,
+        state: str | None,
+        limits: Limits,
+        budget: float,
+        scratch: Path | None,
+    ) -> Answer: ...
 
 
 def memory_limit(content_type: str) -> int:
@@ -42,7 +58,7 @@ class Scorer:
         self._counters = counters
 
     def answer_at_once(
-        self, served: Served, task: Task, body: Body, state: str | None
+        self, served: Served, task: Asking, body: Body, state: str | None
     ) -> Answer | None:
         """The answer, if it is little enough work for the event loop."""
         if not isinstance(body.content, bytes) or body.gzipped:
@@ -51,41 +67,39 @@ class Scorer:
         if len(body.content) > limit:
             return None
         try:
-            result = answer(served, task, body, state, self._limits, _LOOP_BUDGET)
+            result = task.answer(served, body, state, self._limits, _LOOP_BUDGET, None)
         except OverBudget:
             return None
-        return self._counted(served, task, result)
+        return self._counted(served, result)
 
     async def answer_elsewhere(
         self,
         served: Served,
-        task: Task,
+        task: Asking,
         body: Body,
         state: str | None,
         workspace: Workspace,
         admitted: bool,
     ) -> Answer:
         """The answer, whose content may be a file in the workspace."""
-        call = partial(answer, served, task, body, state, self._limits)
+        call = partial(task.answer, served, body, state, self._limits)
         if _suits_a_thread(body):
             with suppress(OverBudget):
                 loop = asyncio.get_running_loop()
-                result = await loop.run_in_executor(self._threads, call, _THREAD_BUDGET)
-                return self._counted(served, task, result)
+                result = await loop.run_in_executor(self._threads, call, _THREAD_BUDGET, None)
+                return self._counted(served, result)
         with nullcontext() if admitted else self.pool.admission():
             result = await self.pool.run(partial(_in_worker, call, workspace.subfolder()))
-        return self._counted(served, task, result)
+        return self._counted(served, result)
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         await self.pool.close()
 
-    def _counted(self, served: Served, task: Task, result: Answer) -> Answer:
+    def _counted(self, served: Served, result: Answer) -> Answer:
         counters = self._counters[served.record.model]
         counters.rows.inc(result.rows)
-        if result.anomalies is not None:
-            rate = task.question.false_alarm_rate or served.facts.options.false_alarm_rate
-            counters.expected_anomalies.inc(rate * result.rows)
+        counters.expected_anomalies.inc(result.expected_anomalies)
         if result.anomalies:
             counters.anomalies.inc(result.anomalies)
         if result.missing_cells:
@@ -108,4 +122,4 @@ def _suits_a_thread(body: Body) -> bool:
 
 
 def _in_worker(call: partial[Answer], scratch: Path, _progress: Progress) -> Answer:
-    return call(scratch=scratch)
+    return call(math.inf, scratch)

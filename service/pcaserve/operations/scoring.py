@@ -29,6 +29,20 @@ _GAPS_EFFORT = 25
 _PIECE_CELLS = 1 << 20
 
 
+@dataclass(slots=True)
+class Answer:
+    envelope: dict[str, object]
+    content: bytes | Path = b""
+    rows: int = 0
+    anomalies: int = 0
+    expected_anomalies: float = 0.0
+    missing_cells: int = 0
+
+
+class OverBudget(Exception):
+    """The rows are more work than may be done where the call was made."""
+
+
 @dataclass(frozen=True)
 class Task:
     operation: Operation
@@ -45,42 +59,28 @@ class Task:
             1 if self.operation == "score" and not self.question.include else _MATRIX_REPLY_EFFORT
         )
 
-
-@dataclass(slots=True)
-class Answer:
-    envelope: dict[str, object]
-    content: bytes | Path = b""
-    rows: int = 0
-    anomalies: int | None = None
-    missing_cells: int = 0
-
-
-class OverBudget(Exception):
-    """The rows are more work than may be done where the call was made."""
-
-
-def answer(
-    served: Served,
-    task: Task,
-    body: Body,
-    state: str | None,
-    limits: Limits,
-    budget: float = math.inf,
-    scratch: Path | None = None,
-) -> Answer:
-    layout = served.score_layout if task.operation == "inverse" else served.layout
-    batch = read_batch(body, layout, limits, scratch)
-    result = Answer(served.identity)
-    if task.operation in ("inverse", "reconstruct"):
-        result.envelope["columns"] = served.facts.columns
-    parts = _parts(served, task, batch, batch.state or state, limits, budget, result)
-    result.content = write_reply(
-        task.reply_type, parts, result.envelope.copy, served.layout.names, scratch
-    )
-    return result
+    def answer(
+        self,
+        served: Served,
+        body: Body,
+        state: str | None,
+        limits: Limits,
+        budget: float,
+        scratch: Path | None,
+    ) -> Answer:
+        layout = served.score_layout if self.operation == "inverse" else served.layout
+        batch = read_batch(body, layout, limits, scratch)
+        result = Answer(served.identity)
+        if self.operation in ("inverse", "reconstruct"):
+            result.envelope["columns"] = served.facts.columns
+        parts = results(served, self, batch, batch.state or state, limits, budget, result)
+        result.content = write_reply(
+            self.reply_type, parts, result.envelope.copy, served.layout.names, scratch
+        )
+        return result
 
 
-def _parts(
+def results(
     served: Served,
     task: Task,
     batch: Batch,
@@ -99,14 +99,14 @@ def _parts(
             raise TooLarge("too_many_rows", "The rows are too many for one request. Send fewer.")
         for piece in (block,) if height * width <= _PIECE_CELLS else _pieces(block, width):
             try:
-                fields, series = _results(served, task, piece.values, series)
+                fields, series = _compute(served, task, piece.values, series)
             except InvalidRow as error:
                 raise error.located(result.rows) from None
             result.rows += len(piece.values)
             if "anomaly" in fields:
-                result.anomalies = (result.anomalies or 0) + int(
-                    np.count_nonzero(fields["anomaly"])
-                )
+                rate = task.question.false_alarm_rate or served.facts.options.false_alarm_rate
+                result.expected_anomalies += rate * len(piece.values)
+                result.anomalies += int(np.count_nonzero(fields["anomaly"]))
             if "missing" in fields:
                 result.missing_cells += int(fields["missing"].sum())
             yield Part(fields, piece.labels)
@@ -115,7 +115,7 @@ def _parts(
         result.envelope.setdefault("warm", False)
 
 
-def _results(
+def _compute(
     served: Served, task: Task, rows: Floats, series: SeriesState | None
 ) -> tuple[Mapping[str, Any], SeriesState | None]:
     model = served.model

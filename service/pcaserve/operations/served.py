@@ -37,12 +37,16 @@ class Served:
 
 
 def open_version(database: Database, name: str, version: int) -> Served:
-    record, arrays = versions.load_version(database, name, version)
     try:
-        facts = Facts.model_validate_json(record.facts)
-        model = codec.decode(Model, arrays)
+        return open_record(*versions.load_version(database, name, version))
     except ValueError as error:
         raise versions.damaged(name, version) from error
+
+
+def open_record(record: VersionRecord, arrays: bytes) -> Served:
+    """Raises ValueError where the facts or the arrays cannot be read."""
+    facts = Facts.model_validate_json(record.facts)
+    model = codec.decode(Model, arrays)
     names = tuple(facts.columns) if facts.columns else None
     return Served(
         record,
