@@ -9,15 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from pcaserve.formats.body import Body, Limits
+from pcaserve.formats.cells import restore_numbers
 from pcaserve.formats.columns import Layout, holds_times
 from pcaserve.formats.media import JSON, open_source, unpacks_large
 from pcaserve.formats.names import is_blank, is_label_name
-from pcaserve.formats.readers.json import plain_matrix
+from pcaserve.formats.readers.json import matrix_source, plain_matrix
 from pcaserve.formats.source import Chunk, Label, Source, no_rows
 from pcaserve.formats.values import ABSENT, all_finite, not_a_number, not_finite, sift
 from pcaserve.pca.arrays import Floats
 
 __all__ = ["Batch", "Block", "read_batch", "unpacks_large"]
+
+_MOST_LABELS = 8  # they identify a row; they are not a way to echo a table
 
 
 @dataclass(slots=True)
@@ -35,12 +38,19 @@ class Batch:
 def read_batch(body: Body, layout: Layout, limits: Limits, scratch: Path | None = None) -> Batch:
     content = body.content
     # Most requests are a plain matrix of the right width, which needs no look at its columns.
-    if body.content_type == JSON and scratch is None and not body.gzipped:
-        small = isinstance(content, bytes) and len(content) <= limits.max_document_bytes
-        plain = plain_matrix(content) if small and isinstance(content, bytes) else None
-        if plain and plain[1] is None and plain[0].shape[1] == layout.width:
-            values = layout.markers.blank_out(plain[0]) if layout.missing_values else plain[0]
-            return Batch((Block(values, {}),), plain[2])
+    if (
+        body.content_type == JSON
+        and isinstance(content, bytes)
+        and not body.gzipped
+        and len(content) <= limits.max_document_bytes
+        and (plain := plain_matrix(content))
+    ):
+        values, names, state = plain
+        if values.shape[1] == layout.width and (names is None or names == layout.names):
+            values = layout.markers.blank_out(values) if layout.missing_values else values
+            return Batch((Block(values, {}),), state)
+        limits.check_columns(values.shape[1])
+        return Batch(_blocks(matrix_source(*plain), layout), state)
     source = open_source(body, layout.expected, limits, scratch)
     return Batch(_blocks(source, layout), source.state)
 
@@ -61,26 +71,29 @@ def _blocks(source: Source, layout: Layout) -> Iterator[Block]:
         if not all_finite(values) and (infinite := np.isinf(values)).any():
             row, at = divmod(int(infinite.argmax()), values.shape[1])
             raise not_finite(rows_before + row, pick.columns[at], source)
-        yield Block(values, {name: _labels(chunk, column) for name, column in labels.items()})
+        yield Block(values, {name: _labels(source, chunk, at) for name, at in labels.items()})
         rows_before += len(values)
 
 
 def _label_columns(source: Source, first: Chunk, extra: Sequence[int]) -> dict[str, int]:
     labels: dict[str, int] = {}
     for column in extra:
+        if len(labels) == _MOST_LABELS:
+            break
         name = source.names[column] if source.names else ""
         if not is_label_name(name):
             if holds_times(first, column):
                 labels.setdefault(name, column)
         elif not is_blank(name):
             labels.setdefault(name, column)
-        elif any(cell is not None for cell in first.cells(column)):
+        elif column in first.text or not np.isnan(first.values[:, column]).all():
             labels.setdefault("time" if holds_times(first, column) else "index", column)
     return labels
 
 
-def _labels(chunk: Chunk, column: int) -> list[Label]:
-    return [
+def _labels(source: Source, chunk: Chunk, column: int) -> Sequence[Label]:
+    cells = [
         None if cell == ABSENT or (isinstance(cell, float) and not isfinite(cell)) else cell
         for cell in chunk.cells(column)
     ]
+    return restore_numbers(cells) if source.all_text else cells

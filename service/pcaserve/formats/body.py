@@ -27,7 +27,7 @@ class Limits:
         if count > self.max_columns:
             raise TooLarge(
                 "too_many_columns",
-                f"The table has {count:,} columns and the limit is {self.max_columns:,}. "
+                f"The table has more than the limit of {self.max_columns:,} columns. "
                 "Send fewer, or check that it is not transposed.",
             )
 

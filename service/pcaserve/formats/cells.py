@@ -24,11 +24,14 @@ _TIME = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _DRESSED_NUMBER = re.compile(
-    r"""[-+−–(<>≤≥~=$€£'\s]* [.,]?\d[\d.,'’_\s]* (?:[eEdD][-+−]?\d+)?  # (1,234.5  <0.1  $12
+    r"""[-+−–(<>≤≥~=$€£'\s]* [.,]?\d[\d.,'\u2019_\s]* (?:[eEdD][-+−]?\d+)?  # (1,234.5  <0.1  $12
         (?: \s*[-%)$€£] | \s*°\w? | \s[^\d\s]\S{0,5} | (?<=[.,]\d)\d*[^\d\s]{1,4} )?  # 5%  3 bar
     """,
     re.VERBOSE,
 )
+_PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_LONGEST_PLAIN = 15  # this many digits survive float64, and so any JSON reader
+_NUMBER_TYPES = frozenset({float, int})
 _DIGIT = re.compile(r"\d")
 _TRUTH_VALUES = frozenset({"true", "false"})
 _INFINITIES = frozenset({"∞", "-∞", "+∞"})
@@ -43,7 +46,7 @@ class Kind(Enum):
 
 def kind_of(text: str) -> Kind:
     """The kind of a cell that is not a number."""
-    if not _DIGIT.search(text):
+    if not _DIGIT.search(text) or text == "#DIV/0!":
         return Kind.OTHER if text.lower() in _TRUTH_VALUES or text in _INFINITIES else Kind.WORD
     if _TIME.fullmatch(text):
         return Kind.TIME
@@ -86,8 +89,8 @@ def chunk_from_cells(
     """A chunk from Python values, row after row. Only int and float are numbers, not bool."""
     numbers = cells
     found: dict[int, list[str]] = defaultdict(list)
-    others = [at for at, cell in enumerate(cells) if type(cell) not in _NUMBER_TYPES]
-    if others:
+    if not _NUMBER_TYPES.issuperset(map(type, cells)):
+        others = [at for at, cell in enumerate(cells) if type(cell) not in _NUMBER_TYPES]
         numbers = cells.copy()
         for at in others:
             numbers[at] = nan
@@ -99,19 +102,10 @@ def chunk_from_cells(
     return Chunk(values, text, lambda column: cells[column::width], progress)
 
 
-_NUMBER_TYPES = frozenset({float, int})
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")  # 15 digits survive any JSON reader
-_FRACTION = re.compile(r"-?(0|[1-9][0-9]{0,14})\.[0-9]+")
-
-
-def restore_numbers(cells: Sequence[str | None]) -> Sequence[Label]:
-    """Written labels as numbers where all of them are. An id such as 007 stays text."""
-    if all(cell is None or _WHOLE.fullmatch(cell) for cell in cells):
-        return [cell and int(cell) for cell in cells]
-    if all(cell is None or _WHOLE.fullmatch(cell) or _is_exact_fraction(cell) for cell in cells):
-        return [cell and float(cell) for cell in cells]
-    return cells
-
-
-def _is_exact_fraction(cell: str) -> bool:
-    return bool(_FRACTION.fullmatch(cell)) and repr(float(cell)).rstrip("0") == cell.rstrip("0")
+def restore_numbers(cells: Sequence[Label]) -> Sequence[Label]:
+    """Written labels as numbers, if none is the worse for it: an id such as 007 stays text."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    if not all(_PLAIN.fullmatch(text) and len(text) <= _LONGEST_PLAIN for text in texts):
+        return cells
+    number = float if any("." in text for text in texts) else int
+    return [number(cell) if isinstance(cell, str) else cell for cell in cells]

@@ -118,12 +118,9 @@ class Layout:
                 "The model's columns have no names, and an object's keys have no order. "
                 "Send each row as an array, in the order of the fit.",
             )
-        columns = list(range(source.width))
-        if source.width == self.width and not self.allow_fewer and source.names is None:
+        if source.width == self.width and source.names is None and not self.allow_fewer:
             return self._whole
-        # A header that is as wide as the model only with its time or index lacks a column.
-        if source.width > self.width or self.allow_fewer or source.names:
-            columns = _measurements(source, first, self.width)
+        columns = _measurements(source, first, self.width)
         if len(columns) == self.width or (self.allow_fewer and 0 < len(columns) < self.width):
             return _match(columns, source.width)
         raise Invalid(
@@ -166,10 +163,10 @@ def _match(columns: Sequence[int], width: int) -> Match:
 
 def _measurements(source: Source, first: Chunk, wanted: int) -> list[int]:
     """The columns left once those that a fit would not have used are set aside."""
-    if source.names is None and (source.typed or source.reread):
+    if source.names is None and source.typed:
         return list(range(source.width))
     names = source.names or ()
-    numberless = np.isnan(first.values).all(axis=0)
+    numberless = np.isnan(np.fmax.reduce(first.values, axis=0))
     columns = [
         at
         for at in range(source.width)

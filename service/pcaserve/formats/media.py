@@ -42,7 +42,6 @@ _ALIASES = {
     "text/tab-separated-values": CSV,
     "application/csv": CSV,
     "application/x-parquet": PARQUET,
-    "application/vnd.apache.arrow.file": ARROW,
     "application/jsonl": NDJSON,
 }
 

@@ -10,7 +10,8 @@ _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _UNIT_SUFFIX = re.compile(r"\s*[(\[].*")
 _PLACEHOLDER = re.compile(r"|unnamed: \d+|__index_level_\d+__")  # pandas' names for no name
 _LABEL = re.compile(
-    r"""(.+\ )? (time|timestamp|stamp|date|datetime|epoch|id|uuid|index|idx) (\ (utc|local|[mun]?s))?
+    r"""(.+\ )? (time|timestamp|stamp|date|datetime|epoch|id|uuid|index|idx)
+        (\ (utc|local|[mun]?s))?
       | (time|timestamp|date|elapsed|unix|id) \ .+
       | (created|updated|recorded|measured) \ (at|on)
       | (row|sample|record|obs|observation|seq|sequence|step|cycle|frame|scan|line|serial|run)

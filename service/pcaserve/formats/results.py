@@ -44,10 +44,10 @@ class Results:
             self._fields.append({name: self._keep(field) for name, field in part.fields.items()})
             self._labels.append({})
             for name, cells in part.labels.items():
-                self.label_types.setdefault(name, set()).update(map(type, cells))
+                self.label_types.setdefault(name, set()).update(map(_storage_type, cells))
                 text = np.frombuffer(orjson.dumps(cells), np.uint8)
                 self._labels[-1][name] = self._spool.keep(text)
-        self.names = list(max(self._fields, key=len))
+        self.names = list(max(self._fields, key=lambda fields: len(fields)))
         self.envelope = envelope()
         self.columns = columns
 
@@ -73,3 +73,8 @@ class Results:
             return self._spool.keep(field)
         kept = {name: self._spool.keep(array) for name, array in vars(field).items()}
         return lambda: Causes(**{name: fetch() for name, fetch in kept.items()})
+
+
+def _storage_type(label: Label) -> type:
+    """A typed column takes an integer past int64 only as text."""
+    return str if isinstance(label, int) and label.bit_length() > 63 else type(label)

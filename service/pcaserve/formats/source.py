@@ -57,6 +57,7 @@ class Source:
     chunks: Iterator[Chunk]
     reread: Callable[[], Iterator[Chunk]] | None = None  # where that is cheaper than a copy
     typed: bool = False  # text was sent as text, so a word is a mistake and not a status
+    all_text: bool = False  # numbers too were sent as text, and `Chunk.cells` gives them so
     ordered: bool = True  # the order of the columns means something
     epsilons: Mapping[int, float] = field(default_factory=dict)  # columns coarser than float64
     dialect: Dialect = field(default_factory=dict)

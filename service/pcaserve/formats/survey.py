@@ -12,6 +12,7 @@ from pcaserve.formats.source import Chunk, Source
 from pcaserve.formats.values import Markers, all_finite, not_a_number, not_finite, sift
 from pcaserve.pca.arrays import Floats
 
+_TEXTS_A_NUMBER = 10  # among codes such as 7F21, a few look like numbers by chance
 _MOST_STATUS_WORDS = 20  # a column of free text has no end of them
 _LONGEST_STATUS_WORD = 40
 _OTHER_WORDS = "(others)"
@@ -61,9 +62,8 @@ class Survey:
         names = self._source.names
         numbers = self.n_rows - self.gaps[column]
         stray = self._strays.get(column)
-        # Among codes such as 7F21, a few look like numbers by chance.
-        outnumbered = self._texts[column] > numbers and not self._source.typed
-        if stray and (not numbers or outnumbered or column in self._label_named):
+        outnumbered = self._texts[column] > _TEXTS_A_NUMBER * numbers and not self._source.typed
+        if stray and (not numbers or outnumbered or column in self._rising):
             return "time" if stray is Kind.TIME else "text"
         if column in self._faults:
             raise self._faults[column]

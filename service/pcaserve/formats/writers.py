@@ -17,7 +17,7 @@ from pcaserve.formats.source import Label
 from pcaserve.pca.results import Causes
 
 _NUMPY = orjson.OPT_SERIALIZE_NUMPY
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _CAUSE_KEYS = ("column", "share", "observed", "expected")
 
@@ -66,10 +66,9 @@ def write_arrow(results: Results, out: BinaryIO) -> None:
     import pyarrow as pa
 
     def label_array(cells: Sequence[Label], types: set[type]) -> pa.Array:
-        if str not in types:
-            whole = float not in types
-            return pa.array(cells, pa.int64() if whole else pa.float64())
-        return pa.array([cell if cell is None else str(cell) for cell in cells], pa.string())
+        kind = str if str in types else float if float in types else int
+        arrow_type = {str: pa.string(), float: pa.float64(), int: pa.int64()}[kind]
+        return pa.array([cell if cell is None else kind(cell) for cell in cells], arrow_type)
 
     def batch(part: Part) -> pa.RecordBatch:
         label_types = iter(results.label_types.values())

@@ -8,8 +8,9 @@ import pyarrow.csv
 
 from pcaserve.formats.names import is_label_name
 from pcaserve.formats.readers.arrow_columns import chunk_from_columns
-from pcaserve.formats.readers.dialect import SPACES
 from pcaserve.formats.source import Chunk
+
+_PARALLEL_BYTES = 2 << 20  # Arrow shares out the work a megabyte at a time
 
 
 class TallParser:
@@ -23,14 +24,14 @@ class TallParser:
 
     def parse(self, block: bytes, decimal: str) -> Chunk | None:
         """None unless every row has the table's width and none is blank."""
-        if self._separator == SPACES:
-            block = b"\n".join([b" ".join(line.split()) for line in block.splitlines()])
         for textual in (self._textual, range(len(self._keys))):
             try:
                 table = self._read(block, decimal, textual)
             except pa.ArrowInvalid:
                 continue
-            chunk = chunk_from_columns(table.columns, decimal)
+            if not table.num_rows:
+                return None
+            chunk = chunk_from_columns(table.combine_chunks().to_batches()[0].columns, decimal)
             self._textual.update(chunk.text)
             return None if _has_blank_row(chunk) else chunk
         return None
@@ -41,7 +42,7 @@ class TallParser:
         return pyarrow.csv.read_csv(
             pa.py_buffer(block),
             pyarrow.csv.ReadOptions(
-                column_names=self._keys, use_threads=False, block_size=len(block) + 1
+                column_names=self._keys, use_threads=len(block) > _PARALLEL_BYTES
             ),
             pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in block),
             pyarrow.csv.ConvertOptions(

@@ -1,9 +1,11 @@
 """Work out a CSV file's separator and decimal mark from its first rows."""
 
+import _csv
 import csv
 import re
 from collections.abc import Sequence
-from io import StringIO
+from contextlib import suppress
+from io import BytesIO, StringIO, TextIOWrapper
 
 from pcaserve.errors import Invalid, Malformed, quote
 from pcaserve.formats.cells import PADDING, parse_cell
@@ -15,6 +17,7 @@ _TRIAL_LINES = 5
 _TRIAL_CHARACTERS = 2000  # of each line
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _MARKED = re.compile(r"[+-]?[0-9]*([.,])[0-9]+([eE][+-]?[0-9]+)?")
+_MARKED_CELL = re.compile(rb"(?<![0-9.:])[0-9]*[.,][0-9]+(?![0-9.])")  # not a date or a time
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _BELOW_THOUSAND = re.compile(r"[+-]?[0-9]{1,3}")
 _DIGITS_AND_COMMA = re.compile(r"[+-]?[0-9]+(,[0-9]+)?")
@@ -27,7 +30,7 @@ def find_separator(lines: Sequence[str]) -> str:
     filled = [line.strip(" \r\n") for line in lines if line.strip(PADDING + ",;|")]
     trial = [line[:_TRIAL_CHARACTERS] for line in filled[len(filled) // 2 :][-_TRIAL_LINES:]]
     present = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in trial) > len(trial)]
-    if present == [","] and _is_one_column(filled):
+    if len(filled) > 1 and _is_one_column(filled):
         return ";"
     if len(present) == 1 and present != [SPACES]:
         return present[0]
@@ -41,7 +44,7 @@ def find_separator(lines: Sequence[str]) -> str:
     )
 
 
-def split_rows(text: str, separator: str) -> "csv._reader":
+def split_rows(text: str, separator: str) -> "_csv.Reader":
     lines = StringIO(text, newline="")
     if separator == SPACES:
         trimmed = (line.replace("\t", " ").strip() for line in lines)
@@ -49,6 +52,10 @@ def split_rows(text: str, separator: str) -> "csv._reader":
     # Unless it is strict, the reader lets a quote that is never closed swallow the rows after it.
     strict = text.count('"') % 2 == 1
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def has_open_quote(block: bytes) -> bool:
+    return b'"' in block and block.count(b'"') % 2 == 1
 
 
 def broken_quotes(error: csv.Error) -> Malformed:
@@ -66,29 +73,38 @@ def stated_decimal(upload: Upload) -> str | None:
     return stated and _MARKS[stated]
 
 
-def find_decimal(rows: Sequence[Sequence[str]], separator: str) -> str | None:
-    """The decimal mark of rows of data, or None if no cell has one.
+def find_decimal(block: bytes, separator: str, after_whole_numbers: bool) -> str | None:
+    """The decimal mark of a block of data, or None if no cell has one.
 
-    A cell with the other mark is later refused, so only 1,234 and 1.234 could be misread.
+    A cell with the other mark is refused later, so only 1,234 and 1.234 could be misread.
     """
+    if separator == "," and b'"' not in block:
+        return "."
+    if not (b"." in block or b"," in block) or not _MARKED_CELL.search(block):
+        return None
     doubtful: dict[int, str] = {}
-    for row in rows:
-        for column, cell in enumerate(row):
-            if marked := _MARKED.fullmatch(cell):
-                if not _MAYBE_THOUSANDS.fullmatch(cell) or (marked[1], separator) == (".", ","):
-                    return marked[1]
-                doubtful.setdefault(column, cell)
+    small: set[int] = set()
+    lines = TextIOWrapper(BytesIO(block), encoding="utf-8", newline="")
+    with suppress(csv.Error):  # the parser proper reports it
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+            for column, cell in enumerate(map(str.strip, row)):
+                if marked := _MARKED.fullmatch(cell):
+                    if not _MAYBE_THOUSANDS.fullmatch(cell) or (marked[1], separator) == (".", ","):
+                        return marked[1]
+                    doubtful.setdefault(column, cell)
+                elif _BELOW_THOUSAND.fullmatch(cell):
+                    small.add(column)
     for column, cell in doubtful.items():
         # 987 beside 1,234 suggests thousands. Semicolons are what goes with decimal commas.
-        mixed = any(_BELOW_THOUSAND.fullmatch(row[column]) for row in rows if column < len(row))
-        if mixed or ("," in cell and separator != ";"):
+        if column in small or after_whole_numbers or ("," in cell and separator != ";"):
             raise Invalid(
                 "ambiguous_table",
                 f"{quote(cell)} in column {column + 1} may have a decimal mark or a thousands "
                 "separator. Remove thousands separators, or state the mark: Content-Type: "
                 f"text/csv; decimal={'comma' if ',' in cell else 'point'}.",
             )
-    return next(("," if "," in cell else "." for cell in doubtful.values()), None)
+    marks = ["," if "," in cell else "." for cell in doubtful.values()]
+    return marks[0] if marks else "." if separator == "," else None
 
 
 def _is_number(cell: str) -> bool:
@@ -97,5 +113,7 @@ def _is_number(cell: str) -> bool:
 
 def _is_one_column(lines: Sequence[str]) -> bool:
     """Whether one name stands above numbers such as 1,5, whose comma is then a decimal mark."""
-    named = "," not in lines[0] and not _is_number(lines[0])
-    return named and all(_DIGITS_AND_COMMA.fullmatch(line) for line in lines[1:])
+    name, *cells = lines
+    if not all(map(_DIGITS_AND_COMMA.fullmatch, cells)):
+        return False
+    return "," not in name and not _is_number(name) and any("," in cell for cell in cells)

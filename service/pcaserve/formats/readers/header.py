@@ -5,25 +5,22 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-import numpy as np
-
 from pcaserve.errors import Invalid, listing, quote
-from pcaserve.formats.cells import Kind, kind_of, parse_cell
+from pcaserve.formats.cells import Kind, kind_of, number_pattern
 from pcaserve.formats.names import fold, is_label_name
+from pcaserve.formats.readers.axis import is_axis
 from pcaserve.formats.source import Dialect, Upload, no_rows
 
 Row = Sequence[str]  # cells without their padding
 
 SAMPLE_ROWS = 200  # export notes are shorter than this
 _TYPICAL_ROWS = 8  # the last rows of the sample stand for the data
-_NOTE_CELLS = 2  # a key and its value
-_AXIS_COLUMNS = 5  # fewer numbers fall into even steps by chance
-_AXIS_STEP_TOLERANCE = 0.25  # wavelengths are rounded, and drift along a detector
-_AXIS_DISTANCE = 10  # in spans of the data below
+NOTE_CELLS = 2  # a key and its value
+_NUMBER = re.compile(number_pattern(".,"))
 
 # Only here does it matter whether a word is a name or a status. Below the header, any word is one.
 _STATUS = re.compile(
-    r"n/?a|null|none|missing|err(or)?|bad( \w+)?|no data|i/o timeout|#\D+[!?]|#n/a|[-?.*]+", re.I
+    r"n/?a|null|none|missing|err(or)?|bad( \w+)?|no data|i/o timeout|#\S+[!?]|#n/a|[-?.*]+", re.I
 )
 _UNIT = re.compile(
     r"""[(\[].*[)\]] | .*[°%/²³µμΩ^].* | units?:? | -+ | deg.* | [yhdms:.\-\ ]+
@@ -60,19 +57,20 @@ def find_header(rows: Sequence[Row], upload: Upload) -> Header:
     start = next((at for at in filled if sheet.is_data(rows[at])), len(rows))
     lead = [at for at in filled if at < start]
     header = None if stated == "absent" else sheet.heading_among(lead)
-    if stated != "absent" and start < len(rows) and (header is None or sheet.is_note(rows[header])):
-        if stated or sheet.is_header_with_numbers(start, [at for at in filled if at > start]):
-            header = start
-    if header is None:
-        first = next((at for at in lead if not sheet.is_title(rows[at])), start)
-        return Header(None, sheet.width, first, {"header": False, "skipped_rows": first})
+    if header is None or sheet.is_title(rows[header]):
+        top = next((at for at in lead if not sheet.is_title(rows[at])), start)
+        below = [rows[at] for at in filled if at > top]
+        if top < len(rows) and stated != "absent":
+            header = top if stated or sheet.is_header_with_numbers(rows[top], below) else header
+        if header is None:
+            return Header(None, sheet.width, top, {"header": False, "skipped_rows": top})
 
     names, first = rows[header], header + 1
     dialect: Dialect = {"header": True, "skipped_rows": header}
-    below = next((at for at in lead if at > header), None)
-    if below is not None and sheet.is_units(rows[below], names):
+    second, *rest = [at for at in filled if at > header] or [header]
+    if rest and sheet.is_units(rows[second], names, [rows[at] for at in rest]):
         dialect["units_row"] = True
-        first = below + 1
+        first = second + 1
     width = max(sheet.used_width, _used_width(names))
     if len(names) < sheet.used_width:
         raise Invalid(
@@ -91,7 +89,8 @@ class _Sheet:
         self._rows, self._expected = rows, expected
         typical = [rows[at] for at in filled[len(filled) // 2 :][-_TYPICAL_ROWS:]]
         lengths = [len(row) for row in typical]
-        self.width = max(lengths, key=lengths.count)
+        everywhere = [len(rows[at]) for at in filled]
+        self.width = max(lengths, key=lambda n: (lengths.count(n), everywhere.count(n)))
         typical = [row for row in typical if len(row) == self.width]
         self.used_width = max(map(_used_width, typical))
         self._valued = [
@@ -109,11 +108,14 @@ class _Sheet:
         cells = [at for at, cell in enumerate(row) if cell]
         if _classify(row[cells[0]]) is not _Cell.NAME:
             return len(cells) == len(row) == 1 < self.used_width and _is_time(row[0])
-        misplaced = cells[0] in self._valued and len(cells) <= _NOTE_CELLS
+        misplaced = cells[0] in self._valued and len(cells) <= NOTE_CELLS
         return misplaced or len(row) < self.used_width
 
     def is_title(self, row: Row) -> bool:
         """Whether a row above the data of a sheet without a header can be passed over."""
+        cells = list(filter(None, row))
+        if len(cells) == 1 < self.used_width and _classify(cells[0]) is _Cell.NAME:
+            return True
         return self.is_note(row) and (len(row) != self.width or _used_width(row) < self.used_width)
 
     def heading_among(self, lead: list[int]) -> int | None:
@@ -131,15 +133,19 @@ class _Sheet:
             return max(headings, key=merit)
         return headings[0] if headings else None
 
-    def is_units(self, row: Row, names: Row) -> bool:
-        """Whether the row of words below the header holds units, or else is a row of statuses."""
-        words = [row[at] for at in self._valued if at < len(row) and row[at]]
-        unknown = [word for word in words if _classify(word) is _Cell.NAME]
-        if not unknown:
+    def is_units(self, row: Row, names: Row, below: list[Row]) -> bool:
+        """Whether the row under the header holds units. Otherwise it is data, or is refused."""
+        if any(cell != "1" and _is_value(cell) for cell in row):  # 1 is the unit of a ratio
             return False
-        if 2 * sum(_UNIT.fullmatch(word) is not None for word in words) >= len(words):
+        cells = [cell for cell in row if cell and cell != "1"]
+        seen_below = {cell for other in below for cell in other}
+        units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells if cell not in seen_below)
+        ones = row.count("1")
+        if 2 * units >= len(cells) and units > ones:
             return True
-        if len(set(unknown)) == 1 or any(map(_is_value, row)):
+        words = [row[at] for at in self._valued if at < len(row) and row[at] not in seen_below]
+        unknown = [word for word in words if _classify(word) is _Cell.NAME]
+        if ones or len(unknown) < 2:
             return False
         raise Invalid(
             "ambiguous_table",
@@ -147,21 +153,20 @@ class _Sheet:
             f"with {quote(unknown[0])}. Keep the column names, and remove units or group names.",
         )
 
-    def is_header_with_numbers(self, at: int, below: list[int]) -> bool:
+    def is_header_with_numbers(self, row: Row, below: list[Row]) -> bool:
         """Whether a first row that holds numbers is a header all the same."""
-        row = self._rows[at]
-        kinds = list(map(_classify, row))
-        if self._expected and self._expected <= set(map(fold, row)):
-            return bool(below) or _Cell.NAME in kinds
         if not below:
             return False
-        names = [cell for cell, kind in zip(row, kinds, strict=True) if kind is _Cell.NAME]
-        over_values = [kinds[at] for at in self._valued if at < len(row)]
-        if over_values.count(_Cell.NAME) > over_values.count(_Cell.VALUE):
-            return not set(names) & {cell for other in below for cell in self._rows[other]}
-        if any(is_label_name(name) and name not in self._rows[below[0]] for name in names):
+        if self._expected and self._expected <= set(map(fold, row)):
             return True
-        return _is_axis(row, [self._rows[other] for other in below[:_TYPICAL_ROWS]])
+        kinds = [_classify(row[at]) for at in self._valued if at < len(row)]
+        mostly_names = kinds.count(_Cell.NAME) > kinds.count(_Cell.VALUE)
+        # 'id' or 'sample' in the corner; 'no' and 'n' are more likely answers.
+        corner = row[0].lower() not in ("", "no", "n") and is_label_name(row[0])
+        if mostly_names or corner:
+            names = {cell for cell in row if _classify(cell) is _Cell.NAME}
+            return not any(names.intersection(other) for other in below)
+        return is_axis(row, [other for other in below[:_TYPICAL_ROWS] if len(other) == len(row)])
 
     def _is_heading(self, row: Row) -> bool:
         if sum(map(bool, row)) == 1 < self.used_width and (len(row) == 1 or row[0]):
@@ -175,37 +180,6 @@ class _Sheet:
         return named and not any(map(_is_value, cells))
 
 
-def _is_axis(row: Row, below: list[Row]) -> bool:
-    """Whether numbers are positions (0, 1, 2) or wavelengths, and unlike the rows below."""
-    columns = [at for at, cell in enumerate(row) if isinstance(_parse(cell), float)]
-    data = [[_parse(other[at]) for at in columns] for other in below if len(other) == len(row)]
-    if not columns or not data:
-        return False
-    if [row[at] for at in columns] == [str(number) for number in range(len(columns))]:
-        cells = [other[at] for other in below if len(other) == len(row) for at in columns]
-        if not row[0] or (len(data) > 1 and not any(cell.lstrip("-").isdigit() for cell in cells)):
-            return True
-    axis = np.array([_parse(row[at]) for at in columns])
-    values = np.array([[n if isinstance(n, float) else np.nan for n in cells] for cells in data])
-    with np.errstate(all="ignore"):
-        steps = np.diff(axis)
-        if len(axis) < 3 or not ((steps > 0).all() or (steps < 0).all()):
-            return False
-        if len(axis) >= _AXIS_COLUMNS and _is_even(axis) and not any(map(_is_even, values)):
-            return True
-        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-        return len(data) > 1 and bool(axis.min() - high > _AXIS_DISTANCE * (high - low) > 0)
-
-
-def _is_even(numbers: np.ndarray) -> bool:
-    steps = np.diff(numbers)
-    return bool((np.abs(np.diff(steps)) <= _AXIS_STEP_TOLERANCE * np.abs(steps[1:])).all())
-
-
-def _parse(cell: str) -> float | str | None:
-    return parse_cell(cell, "," if "," in cell else ".")
-
-
 def _classify(cell: str) -> _Cell:
     if not cell:
         return _Cell.EMPTY
@@ -215,9 +189,9 @@ def _classify(cell: str) -> _Cell:
 
 
 def _is_value(cell: str) -> bool:
-    if cell[:1].isalpha() and not cell.lower().startswith(("nan", "inf")):
-        return " " in cell and _is_time(cell)
-    return isinstance(_parse(cell), float) or kind_of(cell) is Kind.TIME or _is_grouped(cell)
+    if _NUMBER.match(cell):
+        return True
+    return not cell.isidentifier() and (_is_time(cell) or _is_grouped(cell))
 
 
 def _is_time(cell: str) -> bool:

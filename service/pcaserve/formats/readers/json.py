@@ -11,7 +11,7 @@ import orjson
 from simdjson import Parser
 
 from pcaserve.errors import Invalid, Malformed, ServiceError, quote, suggestion
-from pcaserve.formats.body import size_of
+from pcaserve.formats.body import first_bytes, size_of
 from pcaserve.formats.cells import chunk_from_cells
 from pcaserve.formats.columns import Selection, refuse_duplicates
 from pcaserve.formats.names import fold
@@ -26,16 +26,20 @@ _OPTIONS = {field.name for kind in (Recipe, Question, Selection) for field in fi
 _OPTIONS |= {"description", "tag", "dry_run", "forget", "kernel", "gamma", "method"}
 _FORMS = 'Send {"rows": [[1.5, 2.5]]} or {"rows": [{"name": 1.5}]}.'
 _NOT_FINITE = re.compile(r"-?(NaN|Infinity)")
+_DEEP_START = re.compile(rb'(?:\s*+(?:\[|\{\s*+"[^"]*+"\s*+:)){16}')
+_FIRST_ROW = re.compile(rb'\s*+\{\s*+"rows"\s*+:\s*+\[\s*+\[([^]["]*+)')
+_NUMBER_BYTES = 32
+_SHORT_BYTES = 1 << 13  # from here on NumPy counts faster than bytes.count
+_PIECE_BYTES = 1 << 16  # a larger temporary would cost page faults
 _FLOAT64 = np.dtype(np.float64)
 
 
 def read(upload: Upload) -> Source:
     upload.limits.check_document(size_of(upload.content), "A JSON body")
+    _refuse_early(upload)
     content = upload.content if isinstance(upload.content, bytes) else upload.content.read_bytes()
     if plain := plain_matrix(content):
-        values, names, state = plain
-        chunks = iter([Chunk(values)])
-        return Source("json", names, values.shape[1], chunks, typed=True, state=state)
+        return matrix_source(*plain)
     rows, names, state = _open_document(load(content))
     table = Table(rows, names, upload)
     height = chunk_height(table.width)
@@ -61,19 +65,39 @@ def plain_matrix(content: bytes) -> tuple[Floats, tuple[str, ...] | None, str | 
         (width,) = (len(rows[0]),) if height == 1 else set(map(len, rows))
         brackets, names, state = height + 1, None, None
         if len(document) > 1:
-            keys = list(document.keys())
-            if "columns" in keys:
+            if "columns" in document:
                 names = _names(document["columns"].as_list(), width)
                 brackets += 1 + "".join(names).count("[")
-            state = document.get("state")
-            if len(keys) != 1 + ("columns" in keys) + isinstance(state, str):
+            state = document["state"] if "state" in document else None  # noqa: SIM401 (faster)
+            if len(document) != 1 + (names is not None) + isinstance(state, str):
                 return None
-        # replace() finds a byte several times faster than count() does.
-        if not width or len(content) - len(content.replace(b"[", b"", brackets + 1)) != brackets:
+        if not width or _count_brackets(content) != brackets:
             return None
         return np.ndarray((height, width), _FLOAT64, buffer), names, state
     except (ValueError, TypeError, LookupError, AttributeError, RuntimeError, Invalid):
         return None
+
+
+def matrix_source(values: Floats, names: tuple[str, ...] | None, state: str | None) -> Source:
+    return Source("json", names, values.shape[1], iter([Chunk(values)]), typed=True, state=state)
+
+
+def _refuse_early(upload: Upload) -> None:
+    """What the start of a large document shows is refused before memory is spent on the rest."""
+    if size_of(upload.content) > _PIECE_BYTES:
+        start = first_bytes(upload.content, upload.limits.max_columns * _NUMBER_BYTES)
+        if _DEEP_START.match(start):
+            raise _bad_shape("The document is nested too deeply.")
+        if first_row := _FIRST_ROW.match(start):
+            upload.limits.check_columns(first_row[1].count(b",") + 1)
+
+
+def _count_brackets(content: bytes) -> int:
+    if len(content) < _SHORT_BYTES:
+        return content.count(b"[")
+    codes = np.frombuffer(content, np.uint8)
+    pieces = (codes[at : at + _PIECE_BYTES] for at in range(0, len(codes), _PIECE_BYTES))
+    return sum(int(np.count_nonzero(piece == ord("["))) for piece in pieces)
 
 
 def load(content: bytes, lines_before: int = 0) -> Any:
@@ -89,6 +113,7 @@ class Table:
     def __init__(self, rows: list[Any], names: tuple[str, ...] | None, upload: Upload) -> None:
         self._kind = type(rows[0])
         self._check_kinds(rows, 0)
+        self._limits = upload.limits
         self._ignores_new_keys = bool(upload.expected)
         self._keys: list[str] = []
         if self._kind is dict:
@@ -96,8 +121,9 @@ class Table:
                 raise _bad_shape('Rows that are objects name their columns, so drop "columns".')
             upload.limits.check_columns(len(rows[0]))
             self._keys = list(rows[0])
-            if len(rows) > 1 and len(every := dict.fromkeys(chain(*rows))) > len(self._keys):
+            if max(map(len, rows)) > len(self._keys):
                 known = set(map(fold, self._keys))
+                every = dict.fromkeys(chain.from_iterable(rows))
                 self._keys += {fold(key): key for key in every if fold(key) not in known}.values()
             names = tuple(map(str.strip, self._keys))
         self._names = names
@@ -105,8 +131,6 @@ class Table:
         upload.limits.check_columns(self.width)
         if not self.width:
             raise _bad_shape("Row 1 is empty.")
-        if self._keys:  # records that share few keys make a table far larger than their text
-            upload.limits.check_unpacked(len(rows) * self.width * _FLOAT64.itemsize)
 
     def source(self, format: str, chunks: Iterator[Chunk], state: str | None = None) -> Source:
         ordered = self._kind is list
@@ -116,6 +140,8 @@ class Table:
 
     def chunk(self, rows: list[Any], rows_before: int, progress: float) -> Chunk:
         self._check_kinds(rows, rows_before)
+        # Records that share few keys make a table far larger than their text.
+        self._limits.check_unpacked((rows_before + len(rows)) * self.width)
         cells: list[Any] = []
         for at, row in enumerate(rows, rows_before):
             if self._kind is dict:
@@ -154,7 +180,7 @@ def _open_document(document: Any) -> tuple[list[Any], tuple[str, ...] | None, st
     if not isinstance(document, dict):
         raise _bad_shape("The body is not a JSON object.")
     for key in document:
-        if key in _OPTIONS:
+        if key in _OPTIONS and key not in _KEYS:
             raise Invalid("unknown_key", f"The option {quote(key)} goes in the query string.")
         if key not in _KEYS:
             raise Invalid("unknown_key", f"Unknown key {quote(key)}. {suggestion(key, _KEYS)}")
@@ -175,7 +201,7 @@ def _names(columns: Any, width: int | None) -> tuple[str, ...]:
         raise Invalid("bad_shape", '"columns" must be an array of names, such as ["a", "b"].')
     if width is not None and len(columns) != width:
         raise ragged(0, width, len(columns))
-    return tuple([str(name).strip() for name in columns])
+    return tuple(map(str.strip, map(str, columns)))
 
 
 def _as_text(cell: object) -> str:
@@ -196,6 +222,8 @@ def _explain(error: orjson.JSONDecodeError, lines_before: int) -> ServiceError:
             f"The number at {place} is NaN, infinite or too large for float64. "
             "Send null for a gap.",
         )
+    if "depth" in error.msg or "recursion" in error.msg:
+        return _bad_shape("The document is nested too deeply.")
     if "utf-8" in error.msg.lower() or "\0" in error.doc[:2]:
         return Malformed("bad_encoding", "The JSON is not UTF-8 text. Save it as UTF-8.")
     return Malformed("malformed_body", f"The body is not JSON: {error.msg} at {place}. {_FORMS}")

@@ -5,36 +5,65 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pcaserve.formats.readers.arrow_columns import arrow_errors, source_from_batches
-from pcaserve.formats.source import Source, Upload, chunk_height
+from pcaserve.formats.readers.arrow_tables import (
+    CELL_BYTES,
+    arrow_errors,
+    longest_entry,
+    rows_at_once,
+    source_from_batches,
+)
+from pcaserve.formats.source import Source, Upload
 
 _BUFFER_BYTES = 1 << 16  # for each column; without a buffer, a row group is read whole
-_CELL_BYTES = 8
+_ALL_BUFFERS_BYTES = 16 << 20
 
 
 def read(upload: Upload) -> Source:
-    content = upload.content
+    content, limits = upload.content, upload.limits
     with arrow_errors("parquet"):
         file = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
         metadata = pq.read_metadata(file)
-        upload.limits.check_columns(metadata.num_columns)
+        limits.check_columns(metadata.num_columns)
         groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
         n_rows = sum(group.num_rows for group in groups)
-        upload.limits.check_unpacked(n_rows * metadata.num_columns * _CELL_BYTES)
-        upload.limits.check_unpacked(sum(group.total_byte_size for group in groups))
-        table = pq.ParquetFile(
-            file,
-            metadata=metadata,
-            pre_buffer=False,
-            buffer_size=0 if isinstance(content, bytes) else _BUFFER_BYTES,
-        )
+        limits.check_unpacked(n_rows * metadata.num_columns * CELL_BYTES)
+        limits.check_unpacked(sum(group.total_byte_size for group in groups))
+        share = min(_BUFFER_BYTES, _ALL_BUFFERS_BYTES // max(metadata.num_columns, 1))
+        buffer_size = 0 if isinstance(content, bytes) else share
+        options = {"metadata": metadata, "pre_buffer": False, "buffer_size": buffer_size}
+        table = pq.ParquetFile(file, **options)
         schema = table.schema_arrow
 
     def batches() -> Iterator[tuple[pa.RecordBatch, float]]:
         done = 0
         with file:
-            for batch in table.iter_batches(chunk_height(len(schema)), use_threads=False):
+            height = rows_at_once(len(schema), _row_bytes(file, table, options))
+            for batch in table.iter_batches(height, use_threads=n_rows > height):
                 done += batch.num_rows
                 yield batch, done / max(n_rows, done, 1)
 
-    return source_from_batches("parquet", schema, batches())
+    with arrow_errors("parquet"):
+        return source_from_batches("parquet", schema, batches(), limits)
+
+
+def _row_bytes(file: pa.NativeFile, table: pq.ParquetFile, options: dict[str, object]) -> int:
+    """What a row's text and lists may unpack to. A dictionary stores a long text only once."""
+    leaves = [table.schema.column(at) for at in range(table.metadata.num_columns)]
+    texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+    varying = [
+        at
+        for at, leaf in enumerate(leaves)
+        if leaf.max_repetition_level or "BYTE_ARRAY" in leaf.physical_type
+    ]
+    encoded = pq.ParquetFile(file, read_dictionary=texts, **options) if texts else None
+    most = 0
+    for index in range(table.num_row_groups if varying else 0):
+        group = table.metadata.row_group(index)
+        chunks = [group.column(at) for at in varying]
+        size = sum(c.total_uncompressed_size + c.num_values * CELL_BYTES for c in chunks)
+        size //= max(group.num_rows, 1)
+        if encoded and group.num_rows:
+            first = next(encoded.iter_batches(1, [index], texts, use_threads=False))
+            size += sum(map(longest_entry, first.columns))
+        most = max(most, size)
+    return most
