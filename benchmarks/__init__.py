@@ -1,0 +1,1 @@
+"""Speed, memory and detection figures, measured beside other software. See README.md."""

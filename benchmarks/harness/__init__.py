@@ -1,0 +1,1 @@
+"""What the sections share: data, servers, load and the report."""

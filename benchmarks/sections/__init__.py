@@ -1,0 +1,1 @@
+"""One module a section. Each has `measure(run)`, which yields tables and targets."""
