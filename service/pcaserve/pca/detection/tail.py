@@ -17,6 +17,8 @@ REFERENCE_RATE = 0.01
 _TIE_MARGIN = 1 + 1e-9
 # The largest values whose spacing sets the slope beyond the last of them.
 _SLOPE_VALUES = 10
+# The largest value stands for rates down to this rank, as it is mostly well above the next.
+_LAST_RANK = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,11 @@ class Tail:
 
         The first holds for any distribution, but is noisy where few values lie above it.
         """
-        expected_above = (self.count + 1) * rate
-        if expected_above >= 1:
-            observed = self.upper[min(int(expected_above), len(self.upper)) - 1]
-        else:
+        rank = (self.count + 1) * rate  # counted from the largest value
+        observed = self.upper[min(max(int(rank), 1), len(self.upper)) - 1]
+        if rank < _LAST_RANK:
             largest = self.upper[:_SLOPE_VALUES]
-            observed = largest[0] - (largest.mean() - largest[-1]) * math.log(expected_above)
+            observed += (largest.mean() - largest[-1]) * math.log(_LAST_RANK / rank)
         fitted = self.mean * chi_square(self.degrees, rate) / self.degrees
         return float(max(observed, fitted if self.degrees >= 1 else 0.0)) * _TIE_MARGIN
 

@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from pcaserve.errors import Invalid
+from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.baseline import Baseline, Regime
 from pcaserve.pca.detection.detector import Detector
 from pcaserve.pca.detection.tail import REFERENCE_RATE, Tail
-from pcaserve.pca.learning.cells import error_codes
+from pcaserve.pca.learning.cells import error_codes, gap_factor
 from pcaserve.pca.learning.dynamics import learn_series, reset_series
+from pcaserve.pca.learning.fences import ordinary
 from pcaserve.pca.learning.history import History
 from pcaserve.pca.learning.residuals import held_out_distances
-from pcaserve.pca.learning.screening import Screened, ordinary
+from pcaserve.pca.learning.screening import Screened
 from pcaserve.pca.model import Model
 from pcaserve.pca.projection import Projection
 from pcaserve.pca.recipe import Recipe
@@ -46,14 +48,22 @@ def reset_limits(model: Model, sample: Sample, recipe: Recipe) -> tuple[Detector
     moved = match.certain & ~np.isnan(rows).all(axis=1)
     if usable.sum() < 2 or moved.mean() > recipe.false_alarm_rate:
         return None
-    usable[usable] = ordinary(match.score[usable])
+    usable[usable] = ordinary(match.score[usable] * old.baseline.regimes[0].limit(REFERENCE_RATE))
     counts = np.bincount(match.regime[usable], minlength=len(old.baseline.regimes))
     regimes, screened = list(old.baseline.regimes), []
     for index in np.flatnonzero(counts >= min(_LEAST_CALIBRATION_ROWS, counts.max())):
         regime, members = regimes[index], np.flatnonzero(usable & (match.regime == index))
         distances = match.score[members] * regime.limit(REFERENCE_RATE)
         regimes[index] = Regime(regime.gaussian, Tail.of(distances))
-        screened.append(Screened(members, match.filled[members], regime.gaussian, distances))
+        screened.append(
+            Screened(
+                members,
+                match.filled[members],
+                regime.gaussian,
+                distances,
+                np.ones(len(members), dtype=bool),
+            )
+        )
     history = History(sample, rows, coded, screened, Baseline(tuple(regimes)))
     series = reset_series(old.series, history) if old.series else None
     detector = _static_detector(history, model.projection, None, recipe)
@@ -78,8 +88,16 @@ def _static_detector(
         members = history.normal
         error, t2 = projection.distances(filled[members])
     if filled is not rows:
-        gaussian = history.baseline.regimes[0].gaussian
-        error = error / gaussian.limit_share(np.isnan(rows[members]), REFERENCE_RATE)
+        share = history.baseline.regimes[0].gaussian.limit_share
+
+        def measure(some: Floats) -> Floats:
+            errors, _ = projection.distances(history.fill(some))
+            return errors / share(np.isnan(some), REFERENCE_RATE)
+
+        held = rows[members]
+        error = (
+            error * gap_factor(measure, held, measure(held)) / share(np.isnan(held), REFERENCE_RATE)
+        )
     if not np.isfinite(error + t2).all():
         raise Invalid(
             "out_of_range", "The rows are too far from the model to set limits. Check their units."

@@ -11,6 +11,9 @@ from pcaserve.pca.detection.tail import REFERENCE_RATE
 from pcaserve.pca.rows import FLOAT64_EPSILON
 
 FOLDS = 5
+# With fewer rows than columns, losing a fifth of them makes the limit too high. Where it is cheap,
+# each fold is smaller.
+_SHORT_FOLDS, _SHORT_CELLS = 10, 2**20
 # The covariance of the folds' means is added this many times over: what drifted during training
 # will drift further.
 _DRIFT = 10.0
@@ -22,6 +25,7 @@ _RIDGES = 10 ** np.arange(-5, 0.6, 0.5)
 _JUDGES = 128
 # Wide data keeps this many directions, or as many as fit in 16 MB.
 _WIDE_AXES, _WIDE_CELLS = 96, 2**21
+_LEAST_OWN_VARIANCE = 1e-9
 _ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
 
 
@@ -37,6 +41,7 @@ class Estimate:
 @dataclass(frozen=True)
 class _Spectrum:
     centre: Floats
+    scale: Floats
     values: Floats
     axes: Floats
 
@@ -50,7 +55,7 @@ def full_distance(gaussian: Gaussian, rows: Floats) -> Floats:
     return distance / gaussian.limit_share(np.isnan(rows), REFERENCE_RATE)
 
 
-def stretches(n: int, count: int = FOLDS) -> list[slice]:
+def _stretches(n: int, count: int) -> list[slice]:
     """Contiguous folds: neighbours in time are alike, so shuffled folds would flatter a fit."""
     count = min(count, n)
     return [slice(a, b) for a, b in pairwise(n * index // count for index in range(count + 1))]
@@ -67,7 +72,9 @@ def estimate(points: Floats, epsilon: float) -> Estimate:
     z = z if varies.all() else z[:, varies]
     z /= scale[varies]
 
-    folds = stretches(len(z))
+    folds = _stretches(
+        len(z), _SHORT_FOLDS if len(z) < z.shape[1] and z.size <= _SHORT_CELLS else FOLDS
+    )
     *without, whole = _spectra(z, folds)
     ridge = _best_ridge(z, folds, without)
 
@@ -75,7 +82,9 @@ def estimate(points: Floats, epsilon: float) -> Estimate:
         centre, axes = mean.copy(), np.zeros((len(spectrum.axes), len(mean)))
         centre[varies] += spectrum.centre * scale[varies]
         axes[:, varies] = spectrum.axes
-        return Gaussian(centre, scale, axes, spectrum.values + ridge, ridge)
+        own_scale = scale.copy()
+        own_scale[varies] *= spectrum.scale
+        return Gaussian(centre, own_scale, axes, spectrum.values + ridge, ridge)
 
     return Estimate(gaussian(whole), list(zip(folds, map(gaussian, without), strict=True)))
 
@@ -98,21 +107,28 @@ def _spectra(z: Floats, folds: list[slice]) -> list[_Spectrum]:
     means = np.array([z[fold].mean(axis=0) for fold in folds])
     drift = _DRIFT if counts.min() >= _LEAST_DRIFT_ROWS else 0.0
     products = [z[fold].T @ z[fold] for fold in folds] if d <= DENSE_COLUMNS else []
+    squares = np.array([np.einsum("ij,ij->j", z[fold], z[fold]) for fold in folds])
     spectra = []
     for left_out in range(len(folds) + 1):
         kept = np.flatnonzero(np.arange(len(folds)) != left_out)
         count = counts[kept].sum()
         centre = counts[kept] @ means[kept] / count
         wander = (means[kept] - centre) * np.sqrt(drift / max(len(kept) - 1, 1))
+        # A held-out spike must not widen its own column, unless that column varies nowhere else.
+        variance = squares[kept].sum(axis=0) / count - centre**2
+        scale = np.sqrt(np.where(variance > _LEAST_OWN_VARIANCE, variance, 1.0))
         if products:
             covariance = sum(products[index] for index in kept) / count - np.outer(centre, centre)
-            values, vectors = np.linalg.eigh(covariance + wander.T @ wander)
-            spectra.append(_Spectrum(centre, np.maximum(values, 0), vectors.T))
+            values, vectors = np.linalg.eigh(
+                (covariance + wander.T @ wander) / np.outer(scale, scale)
+            )
+            spectra.append(_Spectrum(centre, scale, np.maximum(values, 0), vectors.T))
         else:
             factor = np.vstack([*(z[folds[index]] for index in kept), wander * count**0.5])
             factor[:count] -= centre
+            factor /= scale
             values, axes = leading_axes(factor, min(_WIDE_AXES, _WIDE_CELLS // d + 1))
-            spectra.append(_Spectrum(centre, values / count, axes))
+            spectra.append(_Spectrum(centre, scale, values / count, axes))
     return spectra
 
 
@@ -121,6 +137,7 @@ def _best_ridge(z: Floats, folds: list[slice], spectra: list[_Spectrum]) -> floa
     distances, volumes = [], []
     for fold, spectrum in zip(folds, spectra, strict=True):
         judges = z[fold][:: (fold.stop - fold.start - 1) // _JUDGES + 1] - spectrum.centre
+        judges /= spectrum.scale
         along = (judges @ spectrum.axes.T) ** 2
         across = np.maximum(np.vecdot(judges, judges) - along.sum(axis=1), 0)
         variances = spectrum.values[:, None] + _RIDGES

@@ -8,10 +8,17 @@ import numpy as np
 from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.baseline import Baseline, Regime
-from pcaserve.pca.detection.tail import REFERENCE_RATE, Tail
-from pcaserve.pca.learning.cells import borrow, dither, error_codes, step_sizes
+from pcaserve.pca.detection.tail import REFERENCE_RATE
+from pcaserve.pca.learning.cells import (
+    borrow,
+    departure_sizes,
+    dither,
+    error_codes,
+    flicker_sizes,
+    step_sizes,
+)
+from pcaserve.pca.learning.regimes import current_stretch, find_regimes
 from pcaserve.pca.learning.screening import Screened, screen
-from pcaserve.pca.learning.splitting import find_regimes
 from pcaserve.pca.sample import Sample
 
 
@@ -62,13 +69,21 @@ def study(sample: Sample, robust: bool = False) -> History:
         raise Invalid("too_few_rows", "At least 2 rows must hold values. Send more rows.")
     present = rows if len(usable) == len(rows) else rows[usable]
     filled = borrow(present)
-    points = dither(filled, step_sizes(present))
-    groups = find_regimes(present, points, robust)
-    if sum(map(len, groups)) < len(present):  # a level seen only in an incident is not a step
-        points = dither(filled, step_sizes(present[np.concatenate(groups)]))
-    regimes = [
-        screen(usable[group], present[group], points[group], sample.epsilon, robust)
-        for group in groups
-    ]
-    baseline = Baseline(tuple(Regime(each.gaussian, Tail.of(each.held_out)) for each in regimes))
+    groups = find_regimes(present, dither(filled, step_sizes(present)), robust)
+    # A column that is constant in one regime still steps as it does in the others.
+    shared = step_sizes(present[np.concatenate(groups)]) if len(groups) > 1 else 0.0
+
+    def fit(group: Integers, spared: Flags) -> Screened:
+        own = present[group]
+        steps = step_sizes(own)
+        steps = np.max([steps, flicker_sizes(own, steps), departure_sizes(own)], axis=0)
+        points = dither(filled[group], np.where(steps > 0, steps, shared))
+        return screen(usable[group], own, points, sample.epsilon, robust, spared)
+
+    regimes = [fit(group, np.zeros(len(group), dtype=bool)) for group in groups]
+    if not robust and not regimes[0].is_steady:
+        # The plant keeps finding new states, so one broad regime serves better than many tight.
+        main = np.searchsorted(usable, regimes[0].members)
+        regimes = [fit(np.arange(len(present)), current_stretch(main, len(present)))]
+    baseline = Baseline(tuple(Regime(each.gaussian, each.tail) for each in regimes))
     return History(sample, rows, coded, regimes, baseline)

@@ -7,7 +7,7 @@ import numpy as np
 from pcaserve.errors import listing
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.baseline import LEAST_DISTANCE
-from pcaserve.pca.detection.tail import REFERENCE_RATE, Tail, chi_square
+from pcaserve.pca.detection.tail import REFERENCE_RATE, chi_square
 from pcaserve.pca.learning.cells import survey
 from pcaserve.pca.learning.history import History
 from pcaserve.pca.learning.screening import Screened
@@ -56,6 +56,13 @@ def _about_history(
             "error_codes",
             f"Column {columns} holds {codes}, which looks like an error code. The detector took "
             "it as a gap. Name it in missing_values to keep it out of the components too.",
+        )
+    if not (main := history.regimes[0]).is_steady:
+        yield Notice(
+            "unsteady_history",
+            f"In {1 - main.counted.mean():.0%} of the rows the process does something that it does "
+            "nowhere else. The limit leaves them out, so expect flags whenever it does something "
+            "new again. temporal=true follows such a process better.",
         )
     if len(history.regimes) > 1:
         positions, total = history.sample.positions, len(history.rows)
@@ -112,7 +119,7 @@ def _inflation(model: Model, regime: Screened) -> float:
     assert model.detector
     tail, degrees = model.detector.error, 1.0
     if model.detector.weighted:
-        tail, degrees = Tail.of(regime.held_out), float(regime.gaussian.n_varying)
+        tail, degrees = regime.tail, float(regime.gaussian.n_varying)
     usual = chi_square(degrees, REFERENCE_RATE) / chi_square(degrees, 0.5)
     floor = LEAST_DISTANCE if model.detector.weighted else float(model.projection.round_off(0.0))
     return float(np.sqrt(tail.limit(REFERENCE_RATE) / max(tail.median, floor) / usual))
@@ -123,7 +130,7 @@ def _column_inflation(model: Model, regime: Screened) -> Floats:
     assert model.detector
     gaussian, points = regime.gaussian, survey(regime.points)
     if model.detector.weighted:
-        bias = gaussian.lone_deviation() * Tail.of(regime.held_out).limit(REFERENCE_RATE) ** 0.5
+        bias = gaussian.lone_deviation() * regime.tail.limit(REFERENCE_RATE) ** 0.5
     else:
         bias = model.projection.scale * model.detector.error.limit(REFERENCE_RATE) ** 0.5
     ordered = np.sort(points.T, axis=1)

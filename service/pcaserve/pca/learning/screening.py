@@ -1,25 +1,29 @@
 """Fitting one regime to its ordinary rows, without the gross ones."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian
-from pcaserve.pca.learning.cells import redraw, robust_units
+from pcaserve.pca.detection.tail import Tail
+from pcaserve.pca.learning.cells import RobustUnits, gap_factor, redraw, survey
 from pcaserve.pca.learning.estimation import Estimate, estimate, full_distance
+from pcaserve.pca.learning.fences import LOWER_BULK, novel, ordinary
 
 # With fewer rows there is no bulk to tell a gross row from.
 _LEAST_SCREENED_ROWS = 12
 _ROUNDS = 4
 _IMPUTATIONS = 3
-# A power law through these quantiles is carried on to the rate at which a value counts as gross.
-_BULK, _SHOULDER, _GROSS_RATE = 0.5, 0.8, 1e-5
-# The power of a squared Student's t with under 3 degrees of freedom. Anything heavier is dirt.
-_HEAVIEST_POWER = 0.75
-# A heavy tail is unbroken but for its last few values, so a jump by this factor ends it.
-_JUMP = 2.0
-_CORE_SHARE, _CONCENTRATIONS = 0.6, 12
+# In a steady regime, at least this share of the rows are not novel.
+_STEADY_SHARE = 0.97
+_CORE_SHARE = 0.7
+_STEPS, _ROBUST_STEPS = 3, 20
+# The core's covariance gets this share of a column's variance in every direction.
+_CORE_RIDGE, _RESOLUTION = 0.01, 1e-12
+# With fewer rows for each column, a core fits its own rows too well to judge the others.
+_CORE_ROWS_PER_COLUMN = 4
 
 
 @dataclass(frozen=True)
@@ -28,67 +32,92 @@ class Screened:
     points: Floats  # those rows as they were fitted: dithered, with gaps drawn
     gaussian: Gaussian
     held_out: Floats  # their distances
+    counted: Flags  # those that the limits rest on
+
+    @property
+    def is_steady(self) -> bool:
+        return bool(self.counted.mean() >= _STEADY_SHARE)
+
+    @cached_property
+    def tail(self) -> Tail:
+        return Tail.of(self.held_out[self.counted])
 
 
 def screen(
-    members: Integers, rows: Floats, points: Floats, epsilon: float, robust: bool
+    members: Integers, rows: Floats, points: Floats, epsilon: float, robust: bool, spared: Flags
 ) -> Screened:
-    """Start from the rows with no gross cell, then fit and drop gross distances until stable."""
-    keep = np.ones(len(rows), dtype=bool)
+    """Start from rows that no simple test doubts, then fit and judge every row until stable.
+
+    The `spared` rows stay in whatever their distance.
+    """
     screens = len(rows) >= _LEAST_SCREENED_ROWS
+    plain = keep = np.ones(len(rows), dtype=bool)
     if screens:
-        z = robust_units(np.where(np.isnan(rows), np.nan, points))
-        plain = ordinary(np.square(z, out=z).max(axis=1))
-        keep = plain & ordinary(z.sum(axis=1))
-        if robust:
-            keep &= _core(points, keep, epsilon)
+        plain, keep = _first_look(rows, points, robust)
+    keep = keep | spared
     for attempt in range(_ROUNDS):
         kept = rows if keep.all() else rows[keep]
         fit, fitted = _fit_with_gaps(kept, points if keep.all() else points[keep], epsilon)
         distances = np.empty(len(rows))
         distances[keep] = fit.held_out(kept)
         distances[~keep] = full_distance(fit.gaussian, rows[~keep])
-        again = plain & ordinary(distances, distances[keep]) if screens else keep
+        again = plain & ordinary(distances, keep) if screens else keep
+        again |= spared
         if attempt == _ROUNDS - 1 or (again == keep).all():
             break
         keep = again
-    return Screened(members[keep], fitted, fit.gaussian, distances[keep])
+    held_out = distances[keep]
+    counted = ~novel(held_out, full_distance(fit.gaussian, kept))
+    held_out *= gap_factor(fit.held_out, kept, held_out)
+    return Screened(members[keep], fitted, fit.gaussian, held_out, counted)
 
 
-def ordinary(values: Floats, reference: Floats | None = None) -> Flags:
-    """Which squared distances belong with the bulk, however heavy its tail.
+def _first_look(rows: Floats, points: Floats, robust: bool) -> tuple[Flags, Flags]:
+    """The rows with no gross cell, and those of them that lie near the tightest majority."""
+    z = RobustUnits.of(points).measure(points)
+    squares = np.square(z)
+    squares[np.isnan(rows)] = 0
+    plain, distances = ordinary(squares.max(axis=1)), squares.sum(axis=1)
+    n, d = z.shape
+    if d <= DENSE_COLUMNS and n >= _CORE_ROWS_PER_COLUMN * d:
+        distances = _core_distances(z, _ROBUST_STEPS if robust else _STEPS)
+    near = plain & ordinary(distances, bulk=LOWER_BULK)
+    return plain, near if 2 * near.sum() > n else plain
 
-    The bulk is that of `reference`, the values of rows already trusted, where there are such.
+
+def _core_distances(z: Floats, steps: int) -> Floats:
+    """Rousseeuw and Van Driessen's concentration steps: refit to the nearest rows, and repeat.
+
+    Outliers that hide each other in a fit to all rows stand out from this core.
     """
-    trusted = np.sort(values if reference is None else reference)
-    bulk, shoulder = (trusted[int(share * len(trusted))] for share in (_BULK, _SHOULDER))
-    if not bulk > 0:
-        return np.ones(len(values), dtype=bool)
-    power = min(np.log(shoulder / bulk) / np.log((1 - _BULK) / (1 - _SHOULDER)), _HEAVIEST_POWER)
-    fence = shoulder * max(((1 - _SHOULDER) / _GROSS_RATE) ** power, _JUMP)
-    upper = np.sort(values[values >= shoulder])
-    jumps = np.flatnonzero(upper[1:] > _JUMP * upper[:-1])
-    return values <= (min(fence, upper[jumps[0]]) if len(jumps) else fence)
+    rows = survey(z)
+    size, distances = int(_CORE_SHARE * len(rows)), np.vecdot(rows, rows)
+    for _ in range(steps):
+        core = rows[np.argpartition(distances, size)[:size]]
+        centre = core.mean(axis=0)
+        core -= centre
+        covariance = core.T @ core / size
+        covariance += (_CORE_RIDGE + _RESOLUTION * covariance.trace()) * np.eye(len(centre))
+        whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
+        white = (rows - centre) @ whitener
+        distances = np.vecdot(white, white)
+    if rows is z:
+        return distances
+    white = (z - centre) @ whitener
+    return np.asarray(np.vecdot(white, white))
 
 
 def _fit_with_gaps(rows: Floats, points: Floats, epsilon: float) -> tuple[Estimate, Floats]:
-    """Stochastic EM: fit, draw the gaps from the fit, and fit again."""
+    """Stochastic EM: fit, draw the gaps, and fit again.
+
+    Each fold's gaps come from the fit that never saw it, or the draws would confirm the fit.
+    """
     fit, gaps = estimate(points, epsilon), np.isnan(rows)
     if gaps.any():
         random, observed = np.random.default_rng(0), np.where(gaps, np.nan, points)
         for _ in range(_IMPUTATIONS):
-            points = redraw(fit.gaussian, observed, random)
+            points = np.vstack(
+                [redraw(other, observed[where], random) for where, other in fit.folds]
+            )
             fit = estimate(points, epsilon)
     return fit, points
-
-
-def _core(points: Floats, keep: Flags, epsilon: float) -> Flags:
-    """The tightest majority of the rows, by Rousseeuw and Van Driessen's concentration steps."""
-    size = int(_CORE_SHARE * len(points))
-    for _ in range(_CONCENTRATIONS if points.shape[1] <= DENSE_COLUMNS else 2):
-        distances = estimate(points[keep], epsilon).gaussian.distance(points)
-        core = distances <= np.partition(distances, size)[size]
-        if (core == keep).all():
-            break
-        keep = core
-    return keep

@@ -1,0 +1,65 @@
+"""Telling gross values from the tail of normal ones, however heavy that tail is."""
+
+import numpy as np
+
+from pcaserve.pca.arrays import Flags, Floats
+from pcaserve.pca.detection.baseline import LEAST_DISTANCE
+
+# Two quantiles that show how fast the tail grows. The lower pair bears 40% of dirt, but is noisier.
+UPPER_BULK, LOWER_BULK = (0.5, 0.8), (0.3, 0.6)
+# A power law through them is carried on to this rate, past which a value is gross.
+_GROSS_RATE = 1e-5
+# The power of a squared Student's t with under 3 degrees of freedom. Anything heavier is dirt.
+_HEAVIEST_POWER = 0.75
+# Over √n, about one and a half standard errors of the measured power.
+_POWER_MARGIN = 3.0
+# Under that law, the log of the ratio between the i-th largest value and the next is exponential
+# with mean power / i. A jump of this many means, and by at least this factor, ends the tail.
+_JUMP_MEANS, _LEAST_JUMP = 12.0, 1.4
+# One cell 5.5 deviations out is never gross: discrete data has such jumps by nature.
+_LEAST_EXCESS = 30.0
+# Rows next to a gross one belong to its incident while they stay this far above the bulk.
+_INCIDENT = 1.25
+# A stretch is novel if it is this much stranger held out than rows usually are, for so many rows.
+_NOVELTY, _LASTING_ROWS = 5.0, 5
+
+
+def ordinary(
+    values: Floats, trusted: Flags | None = None, bulk: tuple[float, float] = UPPER_BULK
+) -> Flags:
+    """Which of these squared distances, in time order, belong with the bulk of the trusted ones."""
+    reference = np.sort(values if trusted is None else values[trusted])
+    middle, shoulder = (reference[int(share * len(reference))] for share in bulk)
+    power = _HEAVIEST_POWER
+    if middle > 0:
+        measured = np.log(shoulder / middle) / np.log((1 - bulk[0]) / (1 - bulk[1]))
+        power = min(measured * (1 + _POWER_MARGIN / len(reference) ** 0.5), power)
+    least = shoulder + _LEAST_EXCESS
+    fence = max(shoulder * ((1 - bulk[1]) / _GROSS_RATE) ** power, least)
+
+    upper = np.sort(values[values >= shoulder])
+    above = np.arange(len(upper) - 1, 0, -1)
+    needed = np.maximum(np.exp(_JUMP_MEANS * power / above), _LEAST_JUMP)
+    jumps = np.flatnonzero(upper[1:] > np.maximum(needed * upper[:-1], least))
+    gross = ~(values <= (min(fence, upper[jumps[0]]) if len(jumps) else fence))
+    return ~_with_incidents(gross, gross | (values > _INCIDENT * shoulder))
+
+
+def novel(held_out: Floats, fitted: Floats) -> Flags:
+    """The lasting stretches that only a fit that has seen them finds ordinary.
+
+    The plant did something there that it did nowhere else. Left in, they would set the limit.
+    """
+    ratio = held_out / np.maximum(fitted, np.median(fitted) + LEAST_DISTANCE)
+    strange = ratio > _NOVELTY * max(np.median(ratio), 1)
+    run = np.cumsum(~strange)
+    return strange & (np.bincount(run, weights=strange)[run] >= _LASTING_ROWS)
+
+
+def _with_incidents(gross: Flags, raised: Flags) -> Flags:
+    """Widen each run of gross rows to the whole run of raised rows: its onset and its recovery."""
+    lasting = gross[1:] & gross[:-1]
+    if not lasting.any():
+        return gross
+    run = np.cumsum(~raised)
+    return gross | (raised & np.isin(run, run[1:][lasting]))
