@@ -8,9 +8,11 @@ from starlette.types import ASGIApp
 
 from pcaserve.api.framework import create_framework
 from pcaserve.api.gateway import Gateway
+from pcaserve.api.inference import INFERENCE_DOORS
 from pcaserve.api.scoring import scoring_doors
 from pcaserve.api.stream import STREAM_DOOR
 from pcaserve.api.tracing import traced, tracing_is_configured
+from pcaserve.dashboard.routes import dashboard_routes
 from pcaserve.operations.service import Service, running_service
 from pcaserve.settings import Settings
 
@@ -21,5 +23,6 @@ def create_app(settings: Settings) -> ASGIApp:
         async with running_service(settings) as service:
             yield {"service": service}
 
-    gateway = Gateway(settings, [*scoring_doors(), STREAM_DOOR], create_framework(lifespan))
+    doors = [*scoring_doors(), *INFERENCE_DOORS, STREAM_DOOR]
+    gateway = Gateway(settings, doors, create_framework(lifespan, pages=dashboard_routes()))
     return traced(gateway) if tracing_is_configured() else gateway

@@ -114,9 +114,12 @@ class Exchange:
         headers = list(_HEADERS_BY_STATUS.get(error.status, ()))
         if isinstance(error, WrongMethod):
             headers.append((b"allow", ", ".join(error.allowed).encode()))
-        await self.reply(
-            orjson.dumps(error.problem()), PROBLEM_TYPE.encode(), headers, error.status
-        )
+        # The inference protocol has an error shape of its own.
+        if self.scope["path"].split("/", 2)[1:2] == ["v2"]:
+            body, content_type = orjson.dumps({"error": error.detail}), "application/json"
+        else:
+            body, content_type = orjson.dumps(error.problem()), PROBLEM_TYPE
+        await self.reply(body, content_type.encode(), headers, error.status)
 
     async def _chunks(self, max_bytes: int, first: Message | None) -> AsyncIterator[bytes]:
         message, size = first or await self.receive(), 0

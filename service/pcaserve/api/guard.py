@@ -11,13 +11,18 @@ from pcaserve.settings import Settings, is_loopback
 
 Access: TypeAlias = Literal["public", "read", "write"]
 
-_PUBLIC_PATH = re.compile(r"/(healthz|readyz|docs|openapi\.json|static/.*|)")
+_PUBLIC_PATH = re.compile(r"/(healthz|readyz|docs|openapi\.json|static/.*|v2/health/\w+|)")
+_MAP_PATH = re.compile(r"/v1/models/[^/]+/map")
+# An export holds a sample of the training rows.
+_EXPORT_PATH = re.compile(r"/v1/models/[^/]+/export\s*")
 _HOST = re.compile(rb"(?:\[([^\]]*)\]|([^:]*))(?::\d*)?")
 
 
 def access_needed(method: str, path: str) -> Access:
     """What a route other than a scoring door needs. A new route is closed by default."""
-    if method not in ("GET", "HEAD"):
+    if method == "POST" and _MAP_PATH.fullmatch(path):
+        return "read"
+    if method not in ("GET", "HEAD") or _EXPORT_PATH.fullmatch(path):
         return "write"
     return "public" if _PUBLIC_PATH.fullmatch(path) else "read"
 

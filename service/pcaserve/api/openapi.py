@@ -11,10 +11,14 @@ from starlette.routing import BaseRoute
 
 from pcaserve.api import schemas
 from pcaserve.api.context import ModelReference
-from pcaserve.api.documentation import BINARY, Json, documented, table_body
+from pcaserve.api.documentation import BINARY, Json, documented, schema_of, table_body
 from pcaserve.api.guard import access_needed
+from pcaserve.api.inference import MODEL_PATHS
+from pcaserve.api.routes.inference import TensorMetadata, for_model_path
 from pcaserve.api.scoring import OPTIONS
 from pcaserve.formats.media import ARROW, CSV, NPY
+from pcaserve.formats.tensors import InferenceRequest
+from pcaserve.operations.foreign import ForeignPca
 from pcaserve.operations.registry import AliasMove
 from pcaserve.operations.scoring import Operation
 
@@ -30,8 +34,38 @@ _SCORING: dict[Operation, tuple[str, type[BaseModel]]] = {
     "inverse": ("Turn scores back into rows", schemas.RowsReply),
     "reconstruct": ("Rebuild rows from their scores, filling gaps", schemas.RowsReply),
 }
+_INFERENCE_EXAMPLE = {
+    "inputs": [{"name": "rows", "datatype": "FP64", "shape": [1, 3], "data": [50.2, 4.01, 12.4]}],
+    "outputs": [{"name": "anomaly"}],
+}
+
+
+class InferenceError(BaseModel):
+    error: str
+
+
+class OutputTensor(TensorMetadata):
+    data: list[float | bool]
+
+
+class InferenceResponse(BaseModel):
+    model_name: str
+    model_version: str
+    id: str
+    parameters: dict[str, str | bool | int]
+    outputs: list[OutputTensor]
+
+
 # Named by `$ref` alone, so FastAPI does not find them.
-_REFERENCED = (schemas.Problem, schemas.Table, schemas.SeriesTable, AliasMove)
+_REFERENCED = (
+    schemas.Problem,
+    schemas.Table,
+    schemas.SeriesTable,
+    AliasMove,
+    ForeignPca,
+    InferenceRequest,
+    InferenceError,
+)
 
 
 def openapi_document(routes: Sequence[BaseRoute]) -> Json:
@@ -39,7 +73,7 @@ def openapi_document(routes: Sequence[BaseRoute]) -> Json:
         title="pcaserve",
         version=version("pcaserve"),
         description=_SUMMARY,
-        routes=[*_scoring_routes().routes, *routes],
+        routes=[*_scoring_routes().routes, *routes, *_inference_routes().routes],
     )
     _, referenced = models_json_schema(
         [(model, "validation") for model in _REFERENCED],
@@ -50,6 +84,11 @@ def openapi_document(routes: Sequence[BaseRoute]) -> Json:
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
+            operation["operationId"] = operation["operationId"].partition("_" + path.split("/")[1])[
+                0
+            ]
+            if path.startswith("/v2"):
+                _use_protocol_errors(operation["responses"])
             if access_needed(method.upper(), path) != "public":
                 # The empty choice stands for a service that runs without keys.
                 operation["security"] = [{"key": []}, {}]
@@ -79,3 +118,23 @@ def _scoring_routes() -> APIRouter:
             f"/v1/models/{{ref}}/{name}", summary=summary, operation_id=name, **description
         )(signature)
     return router
+
+
+def _inference_routes() -> APIRouter:
+    router = APIRouter(tags=["inference protocol"])
+    binary = {"application/octet-stream": BINARY}
+    as_json = {"schema": schema_of(InferenceRequest), "example": _INFERENCE_EXAMPLE}
+    for path in MODEL_PATHS:
+        description = documented(
+            {200: {"model": InferenceResponse, "content": binary}},
+            body={"application/json": as_json, **binary},
+            headers={"Inference-Header-Content-Length": "The JSON's length, before binary data."},
+        )
+        router.post(f"{path}/infer", **for_model_path(path, "infer", description))(lambda: None)
+    return router
+
+
+def _use_protocol_errors(responses: Json) -> None:
+    for status, response in responses.items():
+        if int(status) >= 400:
+            response["content"] = {"application/json": {"schema": schema_of(InferenceError)}}

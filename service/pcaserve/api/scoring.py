@@ -1,23 +1,16 @@
 """The HTTP doors for score, project, inverse and reconstruct."""
 
 from collections.abc import Awaitable
-from contextlib import AsyncExitStack
 from functools import lru_cache
 
-from starlette.types import Message
-
+from pcaserve.api.answering import answer_request
 from pcaserve.api.exchange import Exchange, Headers, read_query
 from pcaserve.api.gateway import Door, Handler
-from pcaserve.formats.body import Body
 from pcaserve.formats.media import CSV, JSON
 from pcaserve.formats.replies import negotiate
 from pcaserve.operations.options import Options, ProjectOptions, ScoreOptions
 from pcaserve.operations.references import Reference, parse_reference
-from pcaserve.operations.scorer import memory_limit
 from pcaserve.operations.scoring import Answer, Operation, Task
-from pcaserve.operations.served import Served
-from pcaserve.operations.service import Service
-from pcaserve.operations.uploads import Workspace
 from pcaserve.pca.results import Question
 
 OPTIONS: dict[Operation, type[Options]] = {
@@ -26,8 +19,6 @@ OPTIONS: dict[Operation, type[Options]] = {
     "inverse": Options,
     "reconstruct": Options,
 }
-# A body that may be longer than this takes a place in the queue before it is read.
-_UNQUEUED_BYTES = 2 << 20
 
 
 def scoring_doors() -> list[Door]:
@@ -50,53 +41,12 @@ def read_task(
 
 
 def _handler(operation: Operation) -> Handler:
-    async def handle(exchange: Exchange, parameters: dict[str, str]) -> None:
-        scope, headers = exchange.scope, exchange.headers
-        service: Service = scope["state"]["service"]
-        reference, task = read_task(
-            operation, parameters["ref"], scope["query_string"], headers.get(b"accept", b"")
-        )
-        served = service.catalog.peek(reference) or await service.catalog.open(reference)
-        state = exchange.header(b"pcaserve-state")
-        first = None if b"expect" in headers else await exchange.receive()
-        if (body := _whole_body(exchange, first, service.settings.max_body_bytes)) and (
-            result := service.scorer.answer_at_once(served, task, body, state)
-        ):
-            return await _reply(exchange, task, result)
-        return await _answer_at_length(exchange, first, service, served, task, state)
+    def handle(exchange: Exchange, parameters: dict[str, str]) -> Awaitable[None]:
+        query, accept = exchange.scope["query_string"], exchange.headers.get(b"accept", b"")
+        reference, task = read_task(operation, parameters["ref"], query, accept)
+        return answer_request(exchange, reference, task, _reply)
 
     return handle
-
-
-def _whole_body(exchange: Exchange, first: Message | None, max_bytes: int) -> Body | None:
-    """The body, where it came in one piece and needs no unpacking, as most small ones do."""
-    if not first or first.get("more_body", True) or b"content-encoding" in exchange.headers:
-        return None
-    content_type = exchange.headers.get(b"content-type", b"").decode("latin-1")
-    return Body(first["body"], content_type) if len(first["body"]) <= max_bytes else None
-
-
-async def _answer_at_length(
-    exchange: Exchange,
-    first: Message | None,
-    service: Service,
-    served: Served,
-    task: Task,
-    state: str | None,
-) -> None:
-    scorer = service.scorer
-    incoming = exchange.incoming(service.settings.max_body_bytes, first)
-    async with AsyncExitStack() as resources:
-        admitted = int(exchange.headers.get(b"content-length", _UNQUEUED_BYTES)) >= _UNQUEUED_BYTES
-        if admitted:
-            resources.enter_context(scorer.pool.admission())
-        workspace = Workspace(service.scratch)
-        resources.push_async_callback(workspace.remove)
-        body = await workspace.receive(incoming, memory_limit(incoming.content_type))
-        result = scorer.answer_at_once(served, task, body, state) or await scorer.answer_elsewhere(
-            served, task, body, state, workspace, admitted
-        )
-        await _reply(exchange, task, result)
 
 
 def _reply(exchange: Exchange, task: Task, result: Answer) -> Awaitable[None]:

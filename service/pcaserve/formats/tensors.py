@@ -68,14 +68,17 @@ def read_request(
         raise Malformed("malformed_body", "Inference-Header-Content-Length is past the body's end.")
     offset = json_length or size
     limits.check_document(offset, "The JSON of a request")
-    request = _parse(first_bytes(content, offset))
+    text = first_bytes(content, offset)
+    request = _parse(text)
+    # simdjson's fast path flattens any nesting, so it is used only where every bracket is known.
+    plain = text.count(b"[") == _known_arrays(request)
     limits.check_columns(len(request.inputs))
 
     tensors = []
     for tensor in request.inputs:
         promised = tensor.parameters and tensor.parameters.binary_data_size
         if promised is None:
-            tensors.append(_from_json(tensor))
+            tensors.append(_from_json(tensor, plain))
             continue
         dtype, count = _DTYPES[tensor.datatype], math.prod(tensor.shape)
         if promised != count * dtype.itemsize or offset + promised > size:
@@ -167,19 +170,30 @@ def _unwrapped(node: Any, depth: int) -> Any:
     return node
 
 
-def _from_json(tensor: InputTensor) -> NDArray[Any]:
+def _known_arrays(request: InferenceRequest) -> int:
+    lists = [tensor.data for tensor in request.inputs if isinstance(tensor.data, simdjson.Array)]
+    nested = sum(len(data) for data in lists if _is_nested(data))
+    return 1 + (request.outputs is not None) + len(request.inputs) + len(lists) + nested
+
+
+def _is_nested(data: Any) -> bool:
+    return len(data) > 0 and isinstance(data[0], simdjson.Array)
+
+
+def _from_json(tensor: InputTensor, plain: bool) -> NDArray[Any]:
     data, shape = tensor.data, tensor.shape
     if not isinstance(data, simdjson.Array):
         raise Invalid("bad_shape", f"The input {quote(tensor.name)} has no array of data.")
-    nested = len(data) > 0 and isinstance(data[0], simdjson.Array)
+    nested = _is_nested(data)
     lines: Sequence[Any] = list(data) if nested else [data]
     line_length = shape[-1] if nested else math.prod(shape)
     if len(lines) * line_length != math.prod(shape) or not all(
         isinstance(line, simdjson.Array) and len(line) == line_length for line in lines
     ):
         raise _wrong_size(tensor, "its data")
-    with suppress(TypeError, ValueError):
-        return np.frombuffer(data.as_buffer(of_type="d")).reshape(shape)
+    if plain:
+        with suppress(TypeError):
+            return np.frombuffer(data.as_buffer(of_type="d")).reshape(shape)
     cells = [cell for line in lines for cell in line]
     for at, cell in enumerate(cells):
         if cell is not None and type(cell) not in (int, float):

@@ -2,11 +2,11 @@
 
 from fastapi.routing import APIRoute
 
-from pcaserve.api.routes import aliases, fits, health, jobs, lists, models
+from pcaserve.api.routes import aliases, fits, health, inference, jobs, lists, models, portable
 
 ROUTES = [
     route
-    for module in (fits, lists, models, aliases, jobs, health)
+    for module in (fits, lists, models, aliases, portable, jobs, inference, health)
     for route in module.router.routes
     if isinstance(route, APIRoute)
 ]

@@ -1,6 +1,8 @@
 """Routes for load balancers and Prometheus."""
 
 import asyncio
+from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Literal
 
 from fastapi import APIRouter, Response
@@ -15,6 +17,7 @@ from pcaserve.operations import metrics
 
 router = APIRouter(tags=["operations"])
 
+_EXTRAS = {"maps": "umap", "onnx": "onnx"}
 _TEXT = {
     "content": {"text/plain": {"schema": {"type": "string"}, "example": "pcaserve_fits_total 3"}}
 }
@@ -24,6 +27,18 @@ class Health(BaseModel):
     status: Literal["ok", "degraded"] = Field(
         description="`degraded`: the database is out of reach, and loaded models still score."
     )
+
+
+class About(BaseModel):
+    version: str
+    extras: list[str] = Field(description="The optional features that are installed.")
+
+
+@router.get("/v1", **documented({200: About}))
+async def about() -> Response:
+    """The release, and what it can do here."""
+    installed = [extra for extra, module in _EXTRAS.items() if find_spec(module)]
+    return json_reply(About(version=version("pcaserve"), extras=installed))
 
 
 @router.get("/healthz", **documented({200: Health}))
