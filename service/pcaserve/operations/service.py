@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pcaserve.errors import Unavailable
 from pcaserve.formats.body import Limits
-from pcaserve.operations import inspection, metrics
+from pcaserve.operations import inspection, metrics, portable
 from pcaserve.operations.catalog import Catalog
 from pcaserve.operations.jobs import Jobs
 from pcaserve.operations.options import ParameterOptions
@@ -18,8 +18,10 @@ from pcaserve.operations.registry import Registry
 from pcaserve.operations.resources import usable_cpus
 from pcaserve.operations.scorer import Scorer
 from pcaserve.operations.scratch import owned_folder
+from pcaserve.operations.served import Served
 from pcaserve.operations.storage import Storage
 from pcaserve.operations.trainer import Trainer
+from pcaserve.operations.worker_process import Deferred
 from pcaserve.operations.workers import WorkerPool, ignore_progress
 from pcaserve.settings import Settings
 from pcaserve.store.database import Database
@@ -57,6 +59,15 @@ class Service:
             return write(ignore_progress)
         with self.scorer.pool.admission():
             return await self.scorer.pool.run(write)
+
+    async def export(self, reference: Reference, as_onnx: bool) -> tuple[Served, bytes]:
+        if as_onnx:
+            served = await self.catalog.open(reference)
+            write = partial(Deferred("pcaserve.operations.onnx_export", "export"), served)
+            with self.scorer.pool.admission():
+                return served, await self.scorer.pool.run(write)
+        served = await self.catalog.open(reference)
+        return served, await self.registry.call(portable.export, served.record)
 
     async def sample(self, reference: Reference) -> bytes:
         served, lineage = await self.registry.open_with_lineage(reference)

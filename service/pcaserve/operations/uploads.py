@@ -1,6 +1,7 @@
 """A request's body and temporary files: in memory while small, on disk past that."""
 
 import asyncio
+import hashlib
 import shutil
 import tempfile
 from collections.abc import AsyncIterator
@@ -8,7 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pcaserve.formats.body import Body, Limits
+from pcaserve.formats.body import Body, Content, Limits, open_content
+from pcaserve.formats.media import MULTIPART, _parse_type
+from pcaserve.formats.unpacking import gunzip, split_form
 from pcaserve.operations.scratch import reporting_a_full_disk
 
 _WRITE_BYTES = 4 << 20
@@ -31,16 +34,21 @@ class Upload:
     limits: Limits
     scratch: Path
 
-    def digest(self) -> str:
+    @cached_property
+    def file(self) -> Content:
+        """The uploaded file itself: a form's boundary, for one, differs each time it is sent."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
         content = self.body.content
-        import hashlib
+        if self.body.gzipped:
+            content = gunzip(content, self.limits, folder / "body")
+        media_type, parameters = _parse_type(self.body.content_type)
+        if media_type == MULTIPART:
+            content = split_form(content, parameters.get("boundary", ""), folder)[0].content
+        return content
 
-        return (
-            "sha256:"
-            + hashlib.sha256(
-                content if isinstance(content, bytes) else content.read_bytes()
-            ).hexdigest()
-        )
+    def digest(self) -> str:
+        with open_content(self.file) as file:
+            return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
 
 
 class Workspace:

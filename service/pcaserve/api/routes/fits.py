@@ -15,7 +15,7 @@ from pcaserve.operations.service import Service
 
 router = APIRouter(tags=["fitting"])
 
-_HEADERS = {
+VERSION_HEADERS = {
     "Prefer": "`respond-async` answers 202 with a job once the upload is in.",
     "Idempotency-Key": "A retry with the same key gives the same version.",
 }
@@ -23,7 +23,7 @@ _HEADERS = {
 
 def _makes_a_version(options: type[Options], other_replies: dict[int, Any]) -> dict[str, Any]:
     replies = {201: Description, 202: Job, **other_replies}
-    return documented(replies, options, table_body(), _HEADERS, errors=(409,))
+    return documented(replies, options, table_body(), VERSION_HEADERS, errors=(409,))
 
 
 @router.post("/v1/models/{name}/versions", **_makes_a_version(FitRequest, {200: DryRun}))
