@@ -1,0 +1,1 @@
+"""The dashboard: static files that use only the public API."""

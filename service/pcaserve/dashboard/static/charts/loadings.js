@@ -1,0 +1,40 @@
+// The components' weights on the columns, as a heat map.
+
+import { chart, componentName, plain, shortLabel } from "./chart.js";
+
+const ROW_PIXELS = 26;
+const AXIS_PIXELS = 70;
+const TICK_PIXELS = 24;
+const NUMBER_PIXELS = 64;
+const MOST_LABELLED_ROWS = 16;
+
+export function loadingsChart(components, names) {
+  const reach = components.reduce((most, row) => row.reduce((a, b) => Math.max(a, Math.abs(b)), most), 0);
+  const labels = names.map(plain);
+  const hovertext = components.map(() => labels);
+
+  const node = chart("Heat map of the loadings", (colours, width) => {
+    const step = Math.ceil(names.length / (width / TICK_PIXELS));
+    const ticks = [...names.keys()].filter((at) => at % step === 0);
+    const roomForNumbers = width / names.length > NUMBER_PIXELS && components.length <= MOST_LABELLED_ROWS;
+    const heatMap = {
+      type: "heatmap", z: components, y: components.map((_, at) => componentName(at)), hovertext,
+      zmin: -reach, zmax: reach, xgap: step === 1 ? 2 : 0, ygap: 2,
+      colorscale: [[0, colours.alarm], [0.5, colours.sunken], [1, colours.accent]],
+      colorbar: { thickness: 8, outlinewidth: 0, nticks: 5, ypad: 0 },
+      texttemplate: roomForNumbers ? "%{z:.2f}" : "", textfont: { size: 12 },
+      hovertemplate: "%{hovertext}<br>%{y}: %{z:.3f}<extra></extra>",
+    };
+    const bare = { showgrid: false, zeroline: false, ticks: "" };
+    return {
+      data: [heatMap],
+      layout: {
+        xaxis: { ...bare, tickvals: ticks, ticktext: ticks.map((at) => shortLabel(names[at])), fixedrange: step === 1 },
+        yaxis: { ...bare, autorange: "reversed", fixedrange: true },
+      },
+    };
+  });
+  const rows = Math.min(Math.max(components.length, 3), MOST_LABELLED_ROWS);
+  node.style.height = `${rows * ROW_PIXELS + AXIS_PIXELS}px`;
+  return node;
+}
