@@ -1,0 +1,73 @@
+"""How a command ends: with one line on standard error and a code that scripts can act on."""
+
+import os
+import sys
+from enum import IntEnum
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from pcaserve.cli.terminal import note
+from pcaserve.errors import ServiceError
+
+
+class Exit(IntEnum):
+    """Typer itself gives 2 for wrong usage and 130 for Ctrl-C."""
+
+    FAILED = 1
+    REFUSED = 3
+    NOT_FOUND = 4
+    CONFLICT = 5
+    DENIED = 6
+    UNAVAILABLE = 7
+    SKIPPED_LINES = 8
+    ANOMALIES = 9
+    CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
+
+
+_BY_STATUS = {
+    **dict.fromkeys((400, 406, 413, 415, 422), Exit.REFUSED),
+    **dict.fromkeys((401, 403), Exit.DENIED),
+    404: Exit.NOT_FOUND,
+    409: Exit.CONFLICT,
+    **dict.fromkeys((408, 429, 502, 503, 504), Exit.UNAVAILABLE),
+}
+
+
+class Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> None:
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # Python flushes again as it exits, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(Exit.CLOSED_PIPE) from None
+        except (typer.Exit, typer.Abort, typer.TyperException):
+            raise
+        except Exception as error:
+            code, message = _explain(error)
+            note(f"pcaserve: {message}")
+            raise typer.Exit(code) from None
+
+
+def _explain(error: Exception) -> tuple[Exit, str]:
+    from pcaserve import client
+
+    match error:
+        case ServiceError(code="invalid_setting"):
+            return Exit.FAILED, error.detail
+        case client.Problem(status=401):
+            return Exit.DENIED, "The service needs a valid key. Put one in PCASERVE_KEY."
+        case ServiceError() | client.Problem():
+            return _BY_STATUS.get(error.status, Exit.FAILED), error.detail
+        case client.ConnectionFailed():
+            return Exit.UNAVAILABLE, f"{error} Start it with `pcaserve serve`, or give --url."
+        case client.Error():
+            return Exit.FAILED, str(error)
+        case OSError(filename=str()):
+            return Exit.FAILED, f"{error.filename}: {error.strerror}."
+        case OSError():
+            return Exit.FAILED, f"{error.strerror or error}."
+    raise error

@@ -1,0 +1,114 @@
+"""Commands that turn rows into results."""
+
+import sys
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from pcaserve.cli.exits import Exit
+from pcaserve.cli.parameters import InputType, Ref, Source, Url, connect, with_options
+from pcaserve.cli.terminal import progress_bar
+
+if TYPE_CHECKING:
+    from pcaserve.client.batches import Operation
+
+commands = typer.Typer()
+
+# With growing pauses, a pipe outlasts about a minute without the service.
+_PIPE_RETRIES = 12
+
+_Format = Annotated[
+    Literal["csv", "json", "table"] | None,
+    typer.Option(help="json is one object a line. Default: table on a terminal, else csv."),
+]
+_Header = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Name the columns of piped lines as this CSV file does."),
+]
+
+
+@commands.command(cls=with_options("ScoreOptions"))
+def score(
+    context: typer.Context,
+    ref: Ref,
+    source: Source = "-",
+    format: _Format = None,
+    fail_on_anomaly: Annotated[
+        bool, typer.Option("--fail-on-anomaly", help="Exit with 9 if any row is flagged.")
+    ] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Score a pipe by whichever version REF moves to.")
+    ] = False,
+    header: _Header = None,
+    input_type: InputType = None,
+    url: Url = None,
+) -> None:
+    """Flag anomalous rows, from a file or a live pipe."""
+    options = context.obj
+    _run("score", ref, source, format, header, input_type, url, options, follow, fail_on_anomaly)
+
+
+@commands.command(cls=with_options("ProjectOptions"))
+def project(
+    context: typer.Context,
+    ref: Ref,
+    source: Source = "-",
+    format: _Format = None,
+    header: _Header = None,
+    input_type: InputType = None,
+    url: Url = None,
+) -> None:
+    """Write each row's component scores."""
+    _run("project", ref, source, format, header, input_type, url, context.obj)
+
+
+@commands.command()
+def reconstruct(
+    ref: Ref,
+    source: Source = "-",
+    format: _Format = None,
+    header: _Header = None,
+    input_type: InputType = None,
+    url: Url = None,
+) -> None:
+    """Write the rows as the model sees them, with gaps filled."""
+    _run("reconstruct", ref, source, format, header, input_type, url, {})
+
+
+def _run(
+    operation: "Operation",
+    ref: str,
+    source: str,
+    format: str | None,
+    header: str | None,
+    input_type: str | None,
+    url: str | None,
+    options: dict[str, Any],
+    follow: bool = False,
+    fail_on_anomaly: bool = False,
+) -> None:
+    from pcaserve.cli import inputs, lines
+    from pcaserve.cli.results import Output
+    from pcaserve.cli.stream import LINE_TYPES, Stream
+    from pcaserve.errors import Invalid
+
+    output = Output(format or ("table" if sys.stdout.isatty() else "csv"), fail_on_anomaly)
+    kind, skipped = inputs.content_type(source, input_type) or "", 0
+    with connect(url, timeout=None) as client, TemporaryFile() as reply:
+        version = client.describe(ref)
+        if fail_on_anomaly and not version.limits:
+            raise Invalid("no_detector", f"{version.ref} has no detector. Calibrate it first.")
+        if header or (inputs.is_pipe(source) and kind.startswith(LINE_TYPES)):
+            with inputs.open_input(source) as pipe, connect(url, retries=_PIPE_RETRIES) as patient:
+                target = ref if follow else version.ref
+                stream = Stream(patient, operation, target, options, version, kind, output, reply)
+                skipped = stream.run(lines.as_they_come(pipe), header)
+        else:
+            with inputs.whole_file(source, input_type) as file, progress_bar("Working"):
+                client.forward(operation, ref, file, reply, accept=output.accept, **options)
+            output.write_whole(reply)
+    if output.has_anomaly:
+        raise typer.Exit(Exit.ANOMALIES)
+    if skipped:
+        raise typer.Exit(Exit.SKIPPED_LINES)

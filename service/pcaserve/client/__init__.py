@@ -1,0 +1,53 @@
+"""A client for the service. It needs only httpx and NumPy; docs/client.md is its manual."""
+
+from pcaserve.client.client import AsyncClient, Client, Series
+from pcaserve.client.errors import (
+    AccessDenied,
+    Conflict,
+    ConnectionFailed,
+    Error,
+    InvalidRequest,
+    JobCancelled,
+    NotFound,
+    Problem,
+    Unavailable,
+)
+from pcaserve.client.records import (
+    Alias,
+    Description,
+    DryRun,
+    Event,
+    Job,
+    ModelEntry,
+    Parameters,
+    Sample,
+    ServiceInfo,
+)
+from pcaserve.client.scores import Scores
+from pcaserve.client.tables import File
+
+__all__ = [
+    "AccessDenied",
+    "Alias",
+    "AsyncClient",
+    "Client",
+    "Conflict",
+    "ConnectionFailed",
+    "Description",
+    "DryRun",
+    "Error",
+    "Event",
+    "File",
+    "InvalidRequest",
+    "Job",
+    "JobCancelled",
+    "ModelEntry",
+    "NotFound",
+    "Parameters",
+    "Problem",
+    "Sample",
+    "Scores",
+    "Series",
+    "ServiceInfo",
+    "Unavailable",
+]

@@ -1,0 +1,151 @@
+"""Rows of any number, sent in pieces that one version answers as if they were one request."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import chain
+from typing import Any, Literal, TypeAlias
+
+import httpx
+import numpy as np
+
+from pcaserve.client.errors import InvalidRequest
+from pcaserve.client.flows import Flow
+from pcaserve.client.scores import Scores, score_names
+from pcaserve.client.session import Body, Call, Option, Session, route
+from pcaserve.client.tables import JSON, NPY, Frame, Rows, Table, table_of
+
+Operation: TypeAlias = Literal["score", "project", "inverse", "reconstruct"]
+
+_LEADING_ROW = re.compile(r"^Row (\d+)")
+_ENVELOPE = ("model", "version", "state", "warm", "state_from_version", "labels")
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """What a reply says beside its rows."""
+
+    model: str
+    version: int
+    state: str | None
+    warm: bool
+
+    @classmethod
+    def of(cls, response: httpx.Response) -> "Envelope":
+        headers = response.headers
+        model, version = headers["pcaserve-model"], int(headers["pcaserve-version"])
+        warm = headers.get("pcaserve-warm") == "true"
+        return cls(model, version, headers.get("pcaserve-state"), warm)
+
+    @property
+    def ref(self) -> str:
+        return f"{self.model}@{self.version}"
+
+
+def rows_call(
+    operation: Operation,
+    ref: str,
+    body: Body,
+    accept: str,
+    state: str | None,
+    options: Mapping[str, Option],
+) -> Call:
+    headers = {"Accept": accept} | ({"Pcaserve-State": state} if state else {})
+    return Call("POST", route("models", ref, operation), options, body, headers)
+
+
+def transform(
+    session: Session, operation: Operation, ref: str, rows: Rows, options: Mapping[str, Option]
+) -> Flow[Any]:
+    table = table_of(rows)
+    replies = yield from _in_pieces(session, operation, ref, table, NPY, None, options)
+    matrix = np.concatenate([values for _, values in replies])
+    names = score_names(matrix.shape[1])
+    if operation != "project" and isinstance(table, Frame):
+        names = yield from _column_names(session, replies[0][0])
+    return table.like(matrix, names)
+
+
+def score(
+    session: Session,
+    ref: str,
+    rows: Rows,
+    state: str | None,
+    include: Iterable[str],
+    options: Mapping[str, Option],
+) -> Flow[Scores]:
+    table, include = table_of(rows), [include] if isinstance(include, str) else list(include)
+    accept = JSON if "causes" in include else NPY  # an array cannot hold the columns' names
+    options = {**options, "include": include}
+    replies = yield from _in_pieces(session, "score", ref, table, accept, state, options)
+    first, last = replies[0][0], replies[-1][0]
+    parts = [_fields(values) for _, values in replies]
+    fields: dict[str, Any] = {
+        name: np.concatenate([part[name] for part in parts])
+        if name != "causes"
+        else list(chain.from_iterable(part[name] for part in parts))
+        for name in parts[0]
+        if name in Scores.__annotations__ or name == "anomaly"
+    }
+    return Scores(
+        model=first.model,
+        version=first.version,
+        state=last.state,
+        warm=first.warm,
+        _anomaly=fields.pop("anomaly", None),
+        _table=table,
+        _columns=(yield from _column_names(session, first)) if "reconstruction" in fields else (),
+        **fields,
+    )
+
+
+def _in_pieces(
+    session: Session,
+    operation: Operation,
+    ref: str,
+    table: Table,
+    accept: str,
+    state: str | None,
+    options: Mapping[str, Option],
+) -> Flow[list[tuple[Envelope, Any]]]:
+    replies = []
+    for span in table.spans(table.piece_bytes):
+        body = Body(table.content_type, b"".join(table.encode(span)))
+        try:
+            response = yield from session.send(
+                rows_call(operation, ref, body, accept, state, options)
+            )
+        except InvalidRequest as error:
+            raise _counted_from(span.start, error) from None
+        envelope, values = _read(response, accept)
+        replies.append((envelope, values))
+        # The alias may move before the next piece.
+        ref, state = envelope.ref, envelope.state
+    return replies
+
+
+def _read(response: httpx.Response, accept: str) -> tuple[Envelope, Any]:
+    if accept == NPY:
+        return Envelope.of(response), np.load(BytesIO(response.content), allow_pickle=False)
+    reply = response.json()
+    envelope = Envelope(reply["model"], reply["version"], reply.get("state"), reply.get("warm"))
+    return envelope, {name: values for name, values in reply.items() if name not in _ENVELOPE}
+
+
+def _fields(values: Any) -> dict[str, Any]:
+    if not isinstance(values, dict):
+        values = {name: values[name] for name in values.dtype.names}
+    # The service leaves `missing` out of a piece that has no gap.
+    return {"missing": np.zeros(len(values["reconstruction_error"]), np.int64), **values}
+
+
+def _column_names(session: Session, envelope: Envelope) -> Flow[list[str]]:
+    description = yield from session.json(Call("GET", route("models", envelope.ref)))
+    return description["columns"] or list(map(str, range(description["n_features"])))
+
+
+def _counted_from(rows_before: int, error: InvalidRequest) -> InvalidRequest:
+    """The service counts rows within the piece, and the caller within the batch."""
+    detail = _LEADING_ROW.sub(lambda row: f"Row {int(row[1]) + rows_before}", error.detail)
+    return InvalidRequest(error.status, error.code, detail)
