@@ -12,7 +12,7 @@ from pcaserve.pca.detection.baseline import CERTAIN_SCORE
 from pcaserve.pca.detection.causes import find_causes
 from pcaserve.pca.detection.detector import Detector
 from pcaserve.pca.detection.fused import FUSED_COLUMNS, Fused
-from pcaserve.pca.detection.gaussian import Gaussian
+from pcaserve.pca.detection.gaussian import Gaussian, has_gaps
 from pcaserve.pca.detection.series import SeriesState
 from pcaserve.pca.detection.tail import REFERENCE_RATE
 from pcaserve.pca.projection import Projection
@@ -64,14 +64,14 @@ class Model:
 
     @_unchecked
     def inverse(self, scores: Floats) -> Floats:
-        if _has_gaps(scores):
+        if has_gaps(scores):
             row = int(np.isnan(scores).any(axis=1).argmax())
             raise InvalidRow("missing_values", "A score is missing. Send 0 to leave it out.", row)
         return _finite(self.projection.inverse(scores))
 
     def fill(self, rows: Floats) -> Floats:
         """The rows with each gap set to the value that the model expects there."""
-        if not _has_gaps(rows):
+        if not has_gaps(rows):
             return rows
         if self.detector is None:
             return self._gaussians[0].fill(rows)
@@ -104,6 +104,8 @@ class Model:
         if self.detector is None:
             return {"reconstruction_error": error, "t2": t2}
         limit = self._error_limit + self.projection.round_off(t2)
+        if not self.detector.weighted:
+            return _flagged(error / limit, error, limit, t2)
         return _flagged(sums[2] if len(sums) == 3 else sums[2:].min(axis=0), error, limit, t2)
 
     @_unchecked
@@ -167,6 +169,8 @@ class Model:
             return Fused(
                 self.projection, self.detector.baseline.regimes, self.detector.false_alarm_rate
             )
+        if all(gaussian.varies.all() for gaussian in self._gaussians):
+            return Fused(self.projection, (), REFERENCE_RATE)
         return None
 
 
@@ -178,11 +182,6 @@ def _flagged(score: Floats, error: Floats, error_limit: Floats, t2: Floats) -> S
         "reconstruction_anomaly": error > error_limit,
         "t2": t2,
     }
-
-
-def _has_gaps(rows: Floats) -> bool:
-    squares = np.vdot(rows, rows)
-    return bool(squares != squares)
 
 
 def _finite(values: Floats) -> Floats:

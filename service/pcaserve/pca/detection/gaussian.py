@@ -1,5 +1,6 @@
 """A normal distribution: how far rows are from it, and what it expects in their gaps."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
+from pcaserve.pca.blocks import cache_height
 from pcaserve.pca.detection.tail import chi_square
 from pcaserve.pca.projection import Projection
 
@@ -19,6 +21,11 @@ _ROUND_OFF_OF_ZERO = 1e-14
 _LEAST_VARIANCE = 1e-10
 # 2 MB of linear systems are solved at a time.
 _SOLVED_CELLS = 2**18
+
+
+def has_gaps(rows: Floats) -> bool:
+    """One fast pass with no temporary. Squares can overflow, but only a NaN makes their sum NaN."""
+    return math.isnan(np.vdot(rows, rows))
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,10 @@ class Gaussian:
 
     def distance(self, rows: Floats) -> Floats:
         """Squared Mahalanobis distances of complete rows. After `fill`, of the observed cells."""
+        height = cache_height(len(self.mean))
+        if len(rows) > height:
+            blocks = (rows[start : start + height] for start in range(0, len(rows), height))
+            return np.concatenate([self.distance(block) for block in blocks])
         centred = rows - self.mean
         along = centred @ self._leading_whitener
         distance: Floats = np.vecdot(along, along)
@@ -86,9 +97,9 @@ class Gaussian:
 
     def fill(self, rows: Floats) -> Floats:
         """The rows with each gap set to its mean given the row's other cells."""
-        gaps = np.isnan(rows)
-        if not gaps.any():
+        if not has_gaps(rows):
             return rows
+        gaps = np.isnan(rows)
         z = np.where(gaps, 0.0, (rows - self.mean) * self._gain)
         for members, columns in self._gap_groups(gaps):
             z[members[:, None], columns] = self._expected(z[members], columns)

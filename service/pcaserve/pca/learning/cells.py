@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
-from pcaserve.pca.detection.gaussian import Gaussian
+from pcaserve.pca.detection.gaussian import Gaussian, has_gaps
 
 Array = TypeVar("Array", Floats, Integers)
 
@@ -26,6 +26,11 @@ _DONORS, _DONORS_TRIED = 256, 3
 # Robust deviations beyond which a cell is simply far, so that no one cell decides a comparison.
 _FAR = 4.0
 _MOST_GAP_FACTOR = 10.0
+
+
+def pick(rows: Floats, positions: Integers) -> Floats:
+    """The rows at these ascending positions, with no copy in the usual case that they are all."""
+    return rows if len(positions) == len(rows) else rows[positions]
 
 
 def survey(rows: Array) -> Array:
@@ -147,10 +152,9 @@ def quantiles(rows: Floats, *shares: float) -> Floats:
 
 def borrow(rows: Floats) -> Floats:
     """Fill gaps from the most similar rows. Unlike a mean, that keeps regimes apart."""
-    gaps = np.isnan(rows)
-    if not gaps.any():
+    if not has_gaps(rows):
         return rows
-    random = np.random.default_rng(0)
+    gaps, random = np.isnan(rows), np.random.default_rng(0)
     z, seen = np.nan_to_num(RobustUnits.of(rows).tame(rows)), (~gaps).astype(np.float64)
     donors = random.permutation(len(rows))[:_DONORS]
     squares = z**2 @ seen[donors].T + seen @ (z[donors] ** 2).T - 2 * z @ z[donors].T
@@ -171,9 +175,9 @@ def gap_factor(measure: Callable[[Floats], Floats], rows: Floats, values: Floats
 
     Gaps hide a fit's flaws. As many gaps again show by how much (simulation and extrapolation).
     """
-    gaps = np.isnan(rows)
-    if not gaps.any():
+    if not has_gaps(rows):
         return 1.0
+    gaps = np.isnan(rows)
     thinner = measure(np.where(np.roll(gaps, len(rows) // 2, axis=0), np.nan, rows))
     ratio = np.sqrt(values).sum() / np.sqrt(thinner).sum()
     return float(np.fmin(np.fmax(ratio, 1) ** (2 / (1 - gaps.mean())), _MOST_GAP_FACTOR))

@@ -26,6 +26,8 @@ _JUDGES = 128
 # Wide data keeps this many directions, or as many as fit in 16 MB.
 _WIDE_AXES, _WIDE_CELLS = 96, 2**21
 _LEAST_OWN_VARIANCE = 1e-9
+# With more rows than this for each axis wanted, an exact solve costs more than an iteration.
+_EXACT_ROWS_PER_AXIS = 6
 _ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
 
 
@@ -55,6 +57,11 @@ def full_distance(gaussian: Gaussian, rows: Floats) -> Floats:
     return distance / gaussian.limit_share(np.isnan(rows), REFERENCE_RATE)
 
 
+def column_means(rows: Floats) -> Floats:
+    """As a product, which is several times faster than a mean down narrow columns."""
+    return np.ones(len(rows)) @ rows / len(rows)
+
+
 def _stretches(n: int, count: int) -> list[slice]:
     """Contiguous folds: neighbours in time are alike, so shuffled folds would flatter a fit."""
     count = min(count, n)
@@ -64,7 +71,7 @@ def _stretches(n: int, count: int) -> list[slice]:
 def estimate(points: Floats, epsilon: float) -> Estimate:
     """Fit at least two complete rows, in time order, whose values are rounded to `epsilon`."""
     z = points - points[0]
-    shift = z.mean(axis=0)
+    shift = column_means(z)
     z -= shift
     mean, scale = points[0] + shift, np.sqrt(np.einsum("ij,ij->j", z, z) / len(z))
     varies = scale > (epsilon + _ARITHMETIC_EPSILON) * abs(mean)
@@ -91,20 +98,21 @@ def estimate(points: Floats, epsilon: float) -> Estimate:
 
 def leading_axes(factor: Floats, count: int) -> tuple[Floats, Floats]:
     """Roughly the largest eigenvalues and eigenvectors of FᵀF, by seeded subspace iteration."""
-    basis = np.random.default_rng(0).standard_normal((len(factor), min(count, *factor.shape)))
-    for _ in range(2):
-        basis = np.linalg.qr(factor @ (basis.T @ factor).T).Q
-    reduced = basis.T @ factor
-    values, mixes = np.linalg.eigh(reduced @ reduced.T)
-    real = values > values[-1] * FLOAT64_EPSILON**0.5
-    return values[real], (mixes[:, real] / np.sqrt(values[real])).T @ reduced
+    if len(factor) > _EXACT_ROWS_PER_AXIS * count:
+        basis = np.random.default_rng(0).standard_normal((len(factor), min(count, *factor.shape)))
+        for _ in range(2):
+            basis = np.linalg.qr(factor @ (basis.T @ factor).T).Q
+        factor = basis.T @ factor
+    values, mixes = np.linalg.eigh(factor @ factor.T)
+    real = np.flatnonzero(values > values[-1] * FLOAT64_EPSILON**0.5)[-count:]
+    return values[real], (mixes[:, real] / np.sqrt(values[real])).T @ factor
 
 
 def _spectra(z: Floats, folds: list[slice]) -> list[_Spectrum]:
     """The covariance, with its allowance for drift, without each fold and then of all rows."""
     d = z.shape[1]
     counts = np.array([fold.stop - fold.start for fold in folds])
-    means = np.array([z[fold].mean(axis=0) for fold in folds])
+    means = np.array([column_means(z[fold]) for fold in folds])
     drift = _DRIFT if counts.min() >= _LEAST_DRIFT_ROWS else 0.0
     products = [z[fold].T @ z[fold] for fold in folds] if d <= DENSE_COLUMNS else []
     squares = np.array([np.einsum("ij,ij->j", z[fold], z[fold]) for fold in folds])

@@ -1,9 +1,10 @@
 """Telling gross values from the tail of normal ones, however heavy that tail is."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from pcaserve.pca.arrays import Flags, Floats
-from pcaserve.pca.detection.baseline import LEAST_DISTANCE
+from pcaserve.pca.arrays import Flags, Floats, Integers
 
 # Two quantiles that show how fast the tail grows. The lower pair bears 40% of dirt, but is noisier.
 UPPER_BULK, LOWER_BULK = (0.5, 0.8), (0.3, 0.6)
@@ -20,7 +21,8 @@ _JUMP_MEANS, _LEAST_JUMP = 12.0, 1.4
 _LEAST_EXCESS = 30.0
 # Rows next to a gross one belong to its incident while they stay this far above the bulk.
 _INCIDENT = 1.25
-# A stretch is novel if it is this much stranger held out than rows usually are, for so many rows.
+# Novel rows are this many times farther held out than the median row is, and than they are once
+# fitted, for this many rows on end.
 _NOVELTY, _LASTING_ROWS = 5.0, 5
 
 
@@ -45,13 +47,15 @@ def ordinary(
     return ~_with_incidents(gross, gross | (values > _INCIDENT * shoulder))
 
 
-def novel(held_out: Floats, fitted: Floats) -> Flags:
+def novel(held_out: Floats, fitted: Callable[[Integers], Floats]) -> Flags:
     """The lasting stretches that only a fit that has seen them finds ordinary.
 
     The plant did something there that it did nowhere else. Left in, they would set the limit.
+    `fitted` gives some rows' distances under the fit to all rows.
     """
-    ratio = held_out / np.maximum(fitted, np.median(fitted) + LEAST_DISTANCE)
-    strange = ratio > _NOVELTY * max(np.median(ratio), 1)
+    high = np.flatnonzero(held_out > _NOVELTY * np.median(held_out) + _LEAST_EXCESS)
+    strange = np.zeros(len(held_out), dtype=bool)
+    strange[high] = held_out[high] > _NOVELTY * fitted(high)
     run = np.cumsum(~strange)
     return strange & (np.bincount(run, weights=strange)[run] >= _LASTING_ROWS)
 

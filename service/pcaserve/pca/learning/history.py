@@ -8,6 +8,7 @@ import numpy as np
 from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.baseline import Baseline, Regime
+from pcaserve.pca.detection.gaussian import has_gaps
 from pcaserve.pca.detection.tail import REFERENCE_RATE
 from pcaserve.pca.learning.cells import (
     borrow,
@@ -15,6 +16,7 @@ from pcaserve.pca.learning.cells import (
     dither,
     error_codes,
     flicker_sizes,
+    pick,
     step_sizes,
 )
 from pcaserve.pca.learning.regimes import current_stretch, find_regimes
@@ -49,12 +51,11 @@ class History:
 
     def fill(self, rows: Floats) -> Floats:
         """Fill the gaps of training rows. A gross cell cannot drive a gap out of its range."""
-        gaps = np.isnan(rows)
-        if not gaps.any():
+        if not has_gaps(rows):
             return rows
         filled = self.baseline.match(rows, REFERENCE_RATE).filled
         low, high = self.extremes
-        return np.where(gaps, np.fmin(np.fmax(filled, low), high), rows)
+        return np.where(np.isnan(rows), np.fmin(np.fmax(filled, low), high), rows)
 
     @cached_property
     def extremes(self) -> tuple[Floats, Floats]:
@@ -64,20 +65,21 @@ class History:
 def study(sample: Sample, robust: bool = False) -> History:
     coded = error_codes(sample.rows)
     rows = np.where(coded, np.nan, sample.rows) if coded.any() else sample.rows
-    usable = np.flatnonzero(~np.isnan(rows).all(axis=1))
+    usable = np.flatnonzero(~np.isnan(rows).all(axis=1)) if has_gaps(rows) else np.arange(len(rows))
     if len(usable) < 2:
         raise Invalid("too_few_rows", "At least 2 rows must hold values. Send more rows.")
-    present = rows if len(usable) == len(rows) else rows[usable]
+    present = pick(rows, usable)
     filled = borrow(present)
-    groups = find_regimes(present, dither(filled, step_sizes(present)), robust)
+    overall = step_sizes(present)
+    groups = find_regimes(present, dither(filled, overall), robust)
     # A column that is constant in one regime still steps as it does in the others.
     shared = step_sizes(present[np.concatenate(groups)]) if len(groups) > 1 else 0.0
 
     def fit(group: Integers, spared: Flags) -> Screened:
-        own = present[group]
-        steps = step_sizes(own)
+        own = pick(present, group)
+        steps = overall if own is present else step_sizes(own)
         steps = np.max([steps, flicker_sizes(own, steps), departure_sizes(own)], axis=0)
-        points = dither(filled[group], np.where(steps > 0, steps, shared))
+        points = dither(pick(filled, group), np.where(steps > 0, steps, shared))
         return screen(usable[group], own, points, sample.epsilon, robust, spared)
 
     regimes = [fit(group, np.zeros(len(group), dtype=bool)) for group in groups]

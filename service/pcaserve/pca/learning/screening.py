@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
-from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian
+from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian, has_gaps
 from pcaserve.pca.detection.tail import Tail
-from pcaserve.pca.learning.cells import RobustUnits, gap_factor, redraw, survey
+from pcaserve.pca.learning.cells import RobustUnits, gap_factor, pick, redraw, survey
 from pcaserve.pca.learning.estimation import Estimate, estimate, full_distance
 from pcaserve.pca.learning.fences import LOWER_BULK, novel, ordinary
 
@@ -56,8 +57,9 @@ def screen(
         plain, keep = _first_look(rows, points, robust)
     keep = keep | spared
     for attempt in range(_ROUNDS):
-        kept = rows if keep.all() else rows[keep]
-        fit, fitted = _fit_with_gaps(kept, points if keep.all() else points[keep], epsilon)
+        chosen = np.flatnonzero(keep)
+        kept = pick(rows, chosen)
+        fit, fitted = _fit_with_gaps(kept, pick(points, chosen), epsilon)
         distances = np.empty(len(rows))
         distances[keep] = fit.held_out(kept)
         distances[~keep] = full_distance(fit.gaussian, rows[~keep])
@@ -67,7 +69,7 @@ def screen(
             break
         keep = again
     held_out = distances[keep]
-    counted = ~novel(held_out, full_distance(fit.gaussian, kept))
+    counted = ~novel(held_out, lambda some: full_distance(fit.gaussian, kept[some]))
     held_out *= gap_factor(fit.held_out, kept, held_out)
     return Screened(members[keep], fitted, fit.gaussian, held_out, counted)
 
@@ -75,17 +77,18 @@ def screen(
 def _first_look(rows: Floats, points: Floats, robust: bool) -> tuple[Flags, Flags]:
     """The rows with no gross cell, and those of them that lie near the tightest majority."""
     z = RobustUnits.of(points).measure(points)
-    squares = np.square(z)
-    squares[np.isnan(rows)] = 0
-    plain, distances = ordinary(squares.max(axis=1)), squares.sum(axis=1)
     n, d = z.shape
-    if d <= DENSE_COLUMNS and n >= _CORE_ROWS_PER_COLUMN * d:
-        distances = _core_distances(z, _ROBUST_STEPS if robust else _STEPS)
-    near = plain & ordinary(distances, bulk=LOWER_BULK)
+    seen = np.where(np.isnan(rows), 0, z) if has_gaps(rows) else z
+    plain = ordinary(np.maximum(seen.max(axis=1), -seen.min(axis=1)) ** 2)
+    if d > DENSE_COLUMNS or n < _CORE_ROWS_PER_COLUMN * d:
+        near = ordinary(np.vecdot(seen, seen), bulk=LOWER_BULK)
+    else:
+        near = _near_core(z, _ROBUST_STEPS if robust else _STEPS)
+    near &= plain
     return plain, near if 2 * near.sum() > n else plain
 
 
-def _core_distances(z: Floats, steps: int) -> Floats:
+def _near_core(z: Floats, steps: int) -> Flags:
     """Rousseeuw and Van Driessen's concentration steps: refit to the nearest rows, and repeat.
 
     Outliers that hide each other in a fit to all rows stand out from this core.
@@ -98,13 +101,16 @@ def _core_distances(z: Floats, steps: int) -> Floats:
         core -= centre
         covariance = core.T @ core / size
         covariance += (_CORE_RIDGE + _RESOLUTION * covariance.trace()) * np.eye(len(centre))
-        whitener = np.linalg.inv(np.linalg.cholesky(covariance)).T
+        whitener = lapack.dtrtri(lapack.dpotrf(covariance)[0])[0]
         white = (rows - centre) @ whitener
         distances = np.vecdot(white, white)
+    near = ordinary(distances, bulk=LOWER_BULK)
     if rows is z:
-        return distances
+        return near
+    if near.all():  # outliers too rare for the survey are too few to hide each other
+        return np.ones(len(z), dtype=bool)
     white = (z - centre) @ whitener
-    return np.asarray(np.vecdot(white, white))
+    return ordinary(np.vecdot(white, white), bulk=LOWER_BULK)
 
 
 def _fit_with_gaps(rows: Floats, points: Floats, epsilon: float) -> tuple[Estimate, Floats]:
@@ -112,9 +118,9 @@ def _fit_with_gaps(rows: Floats, points: Floats, epsilon: float) -> tuple[Estima
 
     Each fold's gaps come from the fit that never saw it, or the draws would confirm the fit.
     """
-    fit, gaps = estimate(points, epsilon), np.isnan(rows)
-    if gaps.any():
-        random, observed = np.random.default_rng(0), np.where(gaps, np.nan, points)
+    fit = estimate(points, epsilon)
+    if has_gaps(rows):
+        random, observed = np.random.default_rng(0), np.where(np.isnan(rows), np.nan, points)
         for _ in range(_IMPUTATIONS):
             points = np.vstack(
                 [redraw(other, observed[where], random) for where, other in fit.folds]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
+from pcaserve.pca.learning.cells import pick, survey
 from pcaserve.pca.learning.history import History
 from pcaserve.pca.rows import Rows
 from pcaserve.pca.sources import pieces
@@ -27,7 +28,7 @@ def find_suspects(rows: Rows, history: History, summary: Summary | None, robust:
     elif np.count_nonzero(positions >= 0) < n and (
         n * d <= _ALWAYS_SEARCHED_CELLS or len(found[0]) or _shows_dirt(history, summary)
     ):
-        normal = history.rows[history.normal]
+        normal = survey(pick(history.rows, history.normal))
         low, high = np.fmin.reduce(normal), np.fmax.reduce(normal)
         low, high = low - (high - low) / 2, high + (high - low) / 2
         for start, piece in pieces(rows):
