@@ -120,7 +120,7 @@ class Gaussian:
                 solved = np.linalg.solve(self._precision_among(columns), links)
                 stiffness[members] -= np.vecdot(links, solved, axis=1)
         step = pull / np.maximum(stiffness, _LEAST_VARIANCE)
-        return pull * step / self.rest, filled - step * self.scale
+        return pull * step / self.rest, np.where(self.varies, filled - step * self.scale, self.mean)
 
     def lone_deviation(self) -> Floats:
         """Each column's standard deviation given all the others."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.baseline import CERTAIN_SCORE, Baseline, Match
-from pcaserve.pca.detection.gaussian import Gaussian
+from pcaserve.pca.detection.gaussian import Gaussian, has_gaps
 from pcaserve.pca.detection.tail import REFERENCE_RATE, Tail
 
 LAGS = 2
@@ -53,15 +53,12 @@ class Dynamics:
     windows: Gaussian  # of LAGS + 1 consecutive rows, side by side
     usual: float  # the median held-out distance of a row given its past
 
-    def surprise(self, windows: Floats) -> Floats:
-        """The last row's distance given the others, over the usual one. Gaps may be anywhere."""
-        split = len(self._past.mean)
-        joint, past = self.windows, self._past
-        distance = joint.distance(joint.fill(windows)) - past.distance(
-            past.fill(windows[:, :split])
-        )
-        share = observed_share(windows[:, split:], joint.varies[split:])
-        return np.maximum(distance, 0) / (self.usual * share)
+    def distance(self, windows: Floats) -> Floats:
+        """The last row's distance given the others, as if it were complete. Gaps may be anywhere."""
+        joint, past, split = self.windows, self._past, len(self._past.mean)
+        whole = joint.distance(joint.fill(windows))
+        distance = np.maximum(whole - past.distance(past.fill(windows[:, :split])), 0)
+        return np.asarray(distance / _observed_share(windows[:, split:], joint.varies[split:]))
 
     @cached_property
     def _past(self) -> Gaussian:
@@ -99,17 +96,18 @@ class Series:
         regimes = match.regime[LAGS:]
         steady = np.where(match.score < _WILD_SCORE, match.regime, -1)
         follows = (stack(steady[:, None])[:, :LAGS] == regimes[:, None]).all(axis=1)
-        surprise = np.empty(len(regimes))
-        for index, (regime, dynamics) in enumerate(
-            zip(baseline.regimes, self.dynamics, strict=True)
-        ):
-            alone = regimes == index
+        surprise, rows = np.empty(len(regimes)), known[LAGS:]
+        for index, dynamics in enumerate(self.dynamics):
+            regime, alone = baseline.regimes[index], regimes == index
             if dynamics and (given := alone & follows).any():
-                surprise[given] = dynamics.surprise(stack(known)[given])
+                surprise[given] = dynamics.distance(stack(known)[given]) / dynamics.usual
                 alone &= ~follows
             if alone.any():
-                share = observed_share(known[LAGS:][alone], regime.gaussian.varies)
-                surprise[alone] = match.distance[LAGS:][alone] / (regime.usual * share)
+                share = _observed_share(rows[alone], regime.gaussian.varies)
+                surprise[alone] = match.distance[LAGS:][alone] / share / regime.usual
+        if has_gaps(rows):  # fewer cells make a noisier surprise, which would raise false alarms
+            share = _observed_share(rows, baseline.regimes[0].gaussian.varies)
+            surprise = 1 + (surprise - 1) * np.sqrt(share)
         return surprise, match
 
     @cached_property
@@ -122,10 +120,11 @@ def stack(rows: Floats | Integers) -> Floats:
     return np.hstack([rows[lag : len(rows) - LAGS + lag] for lag in range(LAGS + 1)])
 
 
-def observed_share(rows: Floats, varies: Flags) -> Floats:
+def _observed_share(rows: Floats, varies: Flags) -> Floats | float:
+    if not has_gaps(rows):
+        return 1.0
     total = max(int(varies.sum()), 1)
-    share: Floats = np.maximum(total - (np.isnan(rows) & varies).sum(axis=1), 1) / total
-    return share
+    return np.asarray(np.maximum(total - (np.isnan(rows) & varies).sum(axis=1), 1) / total)
 
 
 def smooth(surprise: Floats, usual: Tail, level: float) -> Floats:

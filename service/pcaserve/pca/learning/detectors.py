@@ -82,8 +82,10 @@ def _static_detector(
         )
     rows, filled = history.rows, history.fill(history.rows)
     if summary:
-        regimes = [regime.members for regime in history.regimes]
-        members, error, t2 = held_out_distances(projection, summary, filled, regimes)
+        regimes = [regime.members[regime.counted] for regime in history.regimes]
+        members, error, t2 = held_out_distances(
+            projection, summary, recipe.standardize, filled, regimes
+        )
     else:
         members = history.normal
         error, t2 = projection.distances(filled[members])

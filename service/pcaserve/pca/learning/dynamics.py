@@ -13,7 +13,8 @@ from pcaserve.pca.detection.series import (
     stack,
 )
 from pcaserve.pca.detection.tail import Tail
-from pcaserve.pca.learning.estimation import estimate
+from pcaserve.pca.learning.cells import gap_factor
+from pcaserve.pca.learning.estimation import Estimate, estimate
 from pcaserve.pca.learning.history import History
 
 _LEAST_WINDOWS = 30
@@ -35,16 +36,23 @@ def learn_series(history: History) -> Series:
             dynamics.append(None)
             continue
         fit = estimate(stack(screened.points)[whole], history.sample.epsilon)
-        windows = stack(rows)[whole]
-        held_out = np.concatenate(
-            [Dynamics(gaussian, 1.0).surprise(windows[where]) for where, gaussian in fit.folds]
-        )
+        held_out = _held_out(fit, stack(rows)[whole])
         usual = max(float(np.median(held_out)), LEAST_DISTANCE)
         surprises[members[LAGS:][whole]] = held_out / usual
         dynamics.append(Dynamics(fit.gaussian, usual))
     normal = history.normal
     repeats = most_repeats(history.rows[normal])
     return Series(tuple(dynamics), *series_tails(surprises[normal]), repeats)
+
+
+def _held_out(fit: Estimate, windows: Floats) -> Floats:
+    folds = [(where, Dynamics(gaussian, 1.0)) for where, gaussian in fit.folds]
+
+    def measure(some: Floats) -> Floats:
+        return np.concatenate([dynamics.distance(some[where]) for where, dynamics in folds])
+
+    distances = measure(windows)
+    return distances * gap_factor(measure, windows, distances)
 
 
 def reset_series(series: Series, history: History) -> Series:

@@ -44,7 +44,7 @@ class Estimate:
 class _Spectrum:
     centre: Floats
     scale: Floats
-    values: Floats
+    values: Floats  # ascending
     axes: Floats
 
 
@@ -60,6 +60,14 @@ def full_distance(gaussian: Gaussian, rows: Floats) -> Floats:
 def column_means(rows: Floats) -> Floats:
     """As a product, which is several times faster than a mean down narrow columns."""
     return np.ones(len(rows)) @ rows / len(rows)
+
+
+def own_scale(variance: Floats) -> Floats:
+    """The scale of standardized columns whose variance without a fold is this.
+
+    A held-out spike must not widen its own column, unless that column varies nowhere else.
+    """
+    return np.sqrt(np.where(variance > _LEAST_OWN_VARIANCE, variance, 1.0))
 
 
 def _stretches(n: int, count: int) -> list[slice]:
@@ -83,15 +91,15 @@ def estimate(points: Floats, epsilon: float) -> Estimate:
         len(z), _SHORT_FOLDS if len(z) < z.shape[1] and z.size <= _SHORT_CELLS else FOLDS
     )
     *without, whole = _spectra(z, folds)
-    ridge = _best_ridge(z, folds, without)
+    ridge = _best_ridge(z, folds, without, _dimensions(whole, *z.shape))
 
     def gaussian(spectrum: _Spectrum) -> Gaussian:
         centre, axes = mean.copy(), np.zeros((len(spectrum.axes), len(mean)))
         centre[varies] += spectrum.centre * scale[varies]
         axes[:, varies] = spectrum.axes
-        own_scale = scale.copy()
-        own_scale[varies] *= spectrum.scale
-        return Gaussian(centre, own_scale, axes, spectrum.values + ridge, ridge)
+        spread = scale.copy()
+        spread[varies] *= spectrum.scale
+        return Gaussian(centre, spread, axes, spectrum.values + ridge, ridge)
 
     return Estimate(gaussian(whole), list(zip(folds, map(gaussian, without), strict=True)))
 
@@ -122,9 +130,7 @@ def _spectra(z: Floats, folds: list[slice]) -> list[_Spectrum]:
         count = counts[kept].sum()
         centre = counts[kept] @ means[kept] / count
         wander = (means[kept] - centre) * np.sqrt(drift / max(len(kept) - 1, 1))
-        # A held-out spike must not widen its own column, unless that column varies nowhere else.
-        variance = squares[kept].sum(axis=0) / count - centre**2
-        scale = np.sqrt(np.where(variance > _LEAST_OWN_VARIANCE, variance, 1.0))
+        scale = own_scale(squares[kept].sum(axis=0) / count - centre**2)
         if products:
             covariance = sum(products[index] for index in kept) / count - np.outer(centre, centre)
             values, vectors = np.linalg.eigh(
@@ -140,7 +146,13 @@ def _spectra(z: Floats, folds: list[slice]) -> list[_Spectrum]:
     return spectra
 
 
-def _best_ridge(z: Floats, folds: list[slice], spectra: list[_Spectrum]) -> float:
+def _dimensions(whole: _Spectrum, n: int, d: int) -> int:
+    """The directions that count. Exact copies of columns would always ask for the least ridge."""
+    rank = int(np.count_nonzero(whole.values > _LEAST_OWN_VARIANCE))
+    return rank if d <= DENSE_COLUMNS and rank < n - 1 else d
+
+
+def _best_ridge(z: Floats, folds: list[slice], spectra: list[_Spectrum], dimensions: int) -> float:
     """The one under which the median held-out row is likeliest."""
     distances, volumes = [], []
     for fold, spectrum in zip(folds, spectra, strict=True):
@@ -150,7 +162,7 @@ def _best_ridge(z: Floats, folds: list[slice], spectra: list[_Spectrum]) -> floa
         across = np.maximum(np.vecdot(judges, judges) - along.sum(axis=1), 0)
         variances = spectrum.values[:, None] + _RIDGES
         distances.append(along @ (1 / variances) + across[:, None] / _RIDGES)
-        n_across = z.shape[1] - len(variances)
-        volumes.append(np.log(variances).sum(axis=0) + n_across * np.log(_RIDGES))
+        counted = variances[max(len(variances) - dimensions, 0) :]
+        volumes.append(np.log(counted).sum(axis=0) + (dimensions - len(counted)) * np.log(_RIDGES))
     cost = np.median(np.vstack(distances), axis=0) + np.mean(volumes, axis=0)
     return float(_RIDGES[cost.argmin()])

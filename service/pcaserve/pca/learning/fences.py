@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
+from pcaserve.pca.detection.tail import chi_square
 
 # Two quantiles that show how fast the tail grows. The lower pair bears 40% of dirt, but is noisier.
 UPPER_BULK, LOWER_BULK = (0.5, 0.8), (0.3, 0.6)
@@ -21,6 +22,8 @@ _JUMP_MEANS, _LEAST_JUMP = 12.0, 1.4
 _LEAST_EXCESS = 30.0
 # Rows next to a gross one belong to its incident while they stay this far above the bulk.
 _INCIDENT = 1.25
+# The margin allows for the median's noise, and for rows that are not independent.
+_TYPICAL_RATE, _TYPICAL_MARGIN = 1e-4, 1.25
 # Novel rows are this many times farther held out than the median row is, and than they are once
 # fitted, for this many rows on end.
 _NOVELTY, _LASTING_ROWS = 5.0, 5
@@ -45,6 +48,14 @@ def ordinary(
     jumps = np.flatnonzero(upper[1:] > np.maximum(needed * upper[:-1], least))
     gross = ~(values <= (min(fence, upper[jumps[0]]) if len(jumps) else fence))
     return ~_with_incidents(gross, gross | (values > _INCIDENT * shoulder))
+
+
+def typical(values: Floats, trusted: Flags, degrees: int) -> Flags:
+    """The stricter test of `robust`: which squared distances a normal distribution would give."""
+    dimensions = float(max(degrees, 1))
+    reach = chi_square(dimensions, _TYPICAL_RATE) / chi_square(dimensions, 0.5)
+    fence = max(_TYPICAL_MARGIN * reach * float(np.median(values[trusted])), dimensions)
+    return values <= fence
 
 
 def novel(held_out: Floats, fitted: Callable[[Integers], Floats]) -> Flags:

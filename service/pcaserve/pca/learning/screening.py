@@ -11,7 +11,7 @@ from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian, has_gaps
 from pcaserve.pca.detection.tail import Tail
 from pcaserve.pca.learning.cells import RobustUnits, gap_factor, pick, redraw, survey
 from pcaserve.pca.learning.estimation import Estimate, estimate, full_distance
-from pcaserve.pca.learning.fences import LOWER_BULK, novel, ordinary
+from pcaserve.pca.learning.fences import LOWER_BULK, novel, ordinary, typical
 
 # With fewer rows there is no bulk to tell a gross row from.
 _LEAST_SCREENED_ROWS = 12
@@ -64,6 +64,8 @@ def screen(
         distances[keep] = fit.held_out(kept)
         distances[~keep] = full_distance(fit.gaussian, rows[~keep])
         again = plain & ordinary(distances, keep) if screens else keep
+        if screens and robust:
+            again &= typical(distances, keep, fit.gaussian.n_varying)
         again |= spared
         if attempt == _ROUNDS - 1 or (again == keep).all():
             break
@@ -80,22 +82,25 @@ def _first_look(rows: Floats, points: Floats, robust: bool) -> tuple[Flags, Flag
     n, d = z.shape
     seen = np.where(np.isnan(rows), 0, z) if has_gaps(rows) else z
     plain = ordinary(np.maximum(seen.max(axis=1), -seen.min(axis=1)) ** 2)
-    if d > DENSE_COLUMNS or n < _CORE_ROWS_PER_COLUMN * d:
-        near = ordinary(np.vecdot(seen, seen), bulk=LOWER_BULK)
+    if d <= DENSE_COLUMNS and n >= _CORE_ROWS_PER_COLUMN * d:
+        distances = _core_distances(z, robust)
     else:
-        near = _near_core(z, _ROBUST_STEPS if robust else _STEPS)
+        distances = np.vecdot(seen, seen)
+    near = ordinary(distances, bulk=LOWER_BULK)
+    if robust:
+        near &= typical(distances, plain, d)
     near &= plain
     return plain, near if 2 * near.sum() > n else plain
 
 
-def _near_core(z: Floats, steps: int) -> Flags:
+def _core_distances(z: Floats, robust: bool) -> Floats:
     """Rousseeuw and Van Driessen's concentration steps: refit to the nearest rows, and repeat.
 
     Outliers that hide each other in a fit to all rows stand out from this core.
     """
     rows = survey(z)
     size, distances = int(_CORE_SHARE * len(rows)), np.vecdot(rows, rows)
-    for _ in range(steps):
+    for _ in range(_ROBUST_STEPS if robust else _STEPS):
         core = rows[np.argpartition(distances, size)[:size]]
         centre = core.mean(axis=0)
         core -= centre
@@ -104,13 +109,12 @@ def _near_core(z: Floats, steps: int) -> Flags:
         whitener = lapack.dtrtri(lapack.dpotrf(covariance)[0])[0]
         white = (rows - centre) @ whitener
         distances = np.vecdot(white, white)
-    near = ordinary(distances, bulk=LOWER_BULK)
     if rows is z:
-        return near
-    if near.all():  # outliers too rare for the survey are too few to hide each other
-        return np.ones(len(z), dtype=bool)
+        return distances
+    if not robust and ordinary(distances, bulk=LOWER_BULK).all():
+        return np.zeros(len(z))  # outliers too rare for the survey are too few to hide each other
     white = (z - centre) @ whitener
-    return ordinary(np.vecdot(white, white), bulk=LOWER_BULK)
+    return np.asarray(np.vecdot(white, white))
 
 
 def _fit_with_gaps(rows: Floats, points: Floats, epsilon: float) -> tuple[Estimate, Floats]:

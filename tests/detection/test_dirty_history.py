@@ -1,0 +1,136 @@
+"""Gross rows and mixed operating states leave the detector sharp."""
+
+import numpy as np
+import pytest
+from scipy.linalg import subspace_angles
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
+
+from tests.detection.plants import InBlocks, biased, changed, codes, fit, flagged, plant, score
+
+CLEAN, LIVE = plant(600), plant(2000, seed=1)
+SPIKED = np.arange(7, 600, 33)
+DIRT = {
+    "one code": ([250], [3], -9999),
+    "run of codes": (range(180, 220), [3], -9999),
+    "overflow code": ([0], [3], 3.4e38),
+    "run of another value": (range(180, 220), [3], -1234),
+    "spikes": (SPIKED, [5], np.geomspace(75, 500, len(SPIKED))[:, None]),
+    "short shutdown": (range(300, 315), range(12), 0),
+    "long shutdown": (range(200, 350), range(12), 0),
+    "shutdown at the end": (range(540, 600), range(12), 0),
+    "noisy shutdown": (range(60), range(12), plant(60, seed=2) / 20),
+    "ramp down": (range(230, 270), range(12), CLEAN[:40] * np.linspace(0.8, 0, 40)[:, None]),
+}
+
+
+def assert_sharp(fitted, live=LIVE):
+    assert flagged(fitted, live) < 0.025
+    assert flagged(fitted, biased(live)) > 0.9
+
+
+@pytest.mark.parametrize("temporal", [False, True])
+@pytest.mark.parametrize("kind", DIRT)
+def test_gross_rows_are_listed_and_do_not_blind(kind, temporal):
+    rows, columns, values = DIRT[kind]
+    history = changed(CLEAN, np.ix_(rows, columns), values)
+    fitted = fit(history, temporal=temporal)
+    assert fitted.findings.suspect_rows == tuple(rows)
+    assert "suspect_rows" in codes(fitted)
+    assert score(fitted, history)["anomaly"][list(rows)].all()
+    assert_sharp(fitted)
+
+
+def test_clean_history_has_no_remarks():
+    findings = fit(CLEAN).findings
+    assert (findings.n_suspect_rows, findings.warnings) == (0, ())
+
+
+def test_components_stay_those_of_all_rows():
+    history = changed(CLEAN, np.s_[200:230, :4], -9999)
+    oracle = PCA(3, svd_solver="full").fit(StandardScaler().fit_transform(history))
+    found = fit(history, n_components=3).model.projection.components
+    np.testing.assert_allclose(found, oracle.components_, atol=1e-9)
+
+
+def test_a_code_in_a_constant_column_leaves_it_constant():
+    steady = changed(CLEAN, np.s_[:, 0], 7)
+    fitted = fit(changed(steady, np.s_[100:140, 0], -9999))
+    assert "'c0' holds '-9999'" in fitted.findings.warnings[1].detail
+    assert_sharp(fitted, changed(LIVE, np.s_[:, 0], 7))
+    assert flagged(fitted, changed(LIVE, np.s_[:, 0], 7.01)) == 1
+
+
+@pytest.mark.parametrize("length", [10, 60])
+def test_a_valve_that_was_on_for_a_while_is_normal_either_way(length):
+    fitted = fit(changed(changed(CLEAN, np.s_[:, 0], 0), np.s_[250 : 250 + length, 0], 1))
+    assert_sharp(fitted, changed(LIVE, np.s_[:, 0], 0))
+    assert flagged(fitted, changed(LIVE, np.s_[:, 0], 1)) < 0.3
+
+
+def test_levels_of_a_coarse_sensor_are_not_states():
+    jitter = np.random.default_rng(0).integers(2, size=600) / 1000
+    fitted = fit(changed(CLEAN, np.s_[:, 0], np.round(CLEAN[:, 0] / 3) + jitter))
+    assert fitted.findings.warnings == ()
+
+
+@pytest.mark.parametrize(
+    "state",
+    [np.arange(600) // 300, np.arange(600) // 25 % 3, np.random.default_rng(0).random(600) < 0.2],
+    ids=["sorted", "shifts", "shuffled"],
+)
+def test_each_operating_state_is_normal_and_what_lies_between_is_not(state):
+    step = 30 * np.random.default_rng(5).standard_normal(12)
+    fitted = fit(CLEAN + state[:, None] * step)
+    assert "operating_states" in codes(fitted)
+    assert fitted.findings.n_suspect_rows == 0
+    for index in np.unique(state):
+        assert flagged(fitted, LIVE + index * step) < 0.04
+        assert flagged(fitted, biased(LIVE) + index * step) > 0.8
+    assert flagged(fitted, LIVE + step / 2) == 1
+
+
+def test_a_stop_every_night_is_normal():
+    fitted = fit(CLEAN * (np.arange(600) % 100 < 80)[:, None])
+    assert flagged(fitted, np.zeros((1, 12))) == 0
+    assert_sharp(fitted)
+
+
+def test_a_detector_that_cannot_detect_says_so():
+    wild = 50 + (CLEAN - 50) * np.random.default_rng(0).lognormal(sigma=2, size=(600, 1))
+    fitted = fit(wild)
+    assert flagged(fitted, biased(LIVE)) < 0.1
+    assert "weak_detector" in codes(fitted)
+
+
+def test_a_swamped_column_is_named():
+    fitted = fit(changed(CLEAN, (9, 2), -1234), detector="reconstruction", n_components=4)
+    assert flagged(fitted, biased(LIVE)) < 0.1
+    assert "'c2'" in fitted.findings.warnings[-1].detail
+
+
+@pytest.mark.parametrize("share", [0.05, 0.2])
+def test_robust_components_ignore_outliers_that_show_only_in_combination(share):
+    outliers = np.flatnonzero(np.random.default_rng(1).random(600) < share)
+    history = CLEAN.copy()
+    history[outliers] = np.random.default_rng(2).permuted(CLEAN, axis=0)[outliers]
+
+    def angle(**options):
+        fits = fit(history, n_components=3, **options), fit(CLEAN, n_components=3)
+        return subspace_angles(*(each.model.projection.components.T for each in fits)).max()
+
+    assert angle(robust=True) < min(0.05, angle())
+    fitted = fit(history, robust=True)
+    assert len(set(fitted.findings.suspect_rows) ^ set(outliers)) <= 0.05 * len(outliers)
+    assert fitted.model.projection.n_samples == 600 - fitted.findings.n_suspect_rows
+
+
+def test_gross_rows_outside_the_sample_are_listed_however_the_rows_are_cut():
+    gross = np.arange(5, 60_000, 40)
+    history = changed(plant(60_000), (gross, 1), 900)
+    whole, cut = fit(history), fit(InBlocks(history, 777))
+    assert whole.findings == cut.findings
+    assert whole.findings.n_suspect_rows == len(gross)
+    assert whole.findings.suspect_rows == tuple(gross[:1000])
+    assert (score(whole, LIVE)["anomaly_score"] == score(cut, LIVE)["anomaly_score"]).all()
+    assert len(whole.lineage.sample.rows) <= 8192
