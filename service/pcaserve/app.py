@@ -10,18 +10,22 @@ from pcaserve.api.framework import create_framework
 from pcaserve.api.gateway import Gateway
 from pcaserve.api.inference import INFERENCE_DOORS
 from pcaserve.api.scoring import scoring_doors
+from pcaserve.api.shortcut import Shortcut
 from pcaserve.api.stream import STREAM_DOOR
 from pcaserve.api.tracing import traced, tracing_is_configured
 from pcaserve.dashboard.routes import dashboard_routes
-from pcaserve.operations.service import Service, running_service
+from pcaserve.operations.service import running_service
 from pcaserve.settings import Settings
 
 
 def create_app(settings: Settings) -> ASGIApp:
     @asynccontextmanager
-    async def lifespan(_framework: FastAPI) -> AsyncIterator[dict[str, Service]]:
+    async def lifespan(_framework: FastAPI) -> AsyncIterator[dict[str, object]]:
         async with running_service(settings) as service:
-            yield {"service": service}
+            shortcut = Shortcut(gateway, service)
+            # The shortcut leaves no span and no log line.
+            watched = tracing_is_configured() or settings.log_scoring
+            yield {"service": service, "shortcut": shortcut, "use_shortcut": not watched}
 
     doors = [*scoring_doors(), *INFERENCE_DOORS, STREAM_DOOR]
     gateway = Gateway(settings, doors, create_framework(lifespan, pages=dashboard_routes()))

@@ -1,4 +1,7 @@
-"""uvicorn's HTTP protocol, plus the protections that only the connection itself can give."""
+"""uvicorn's HTTP protocol, plus what only the connection itself can do.
+
+It relies on the attributes of uvicorn's class, which is why pyproject.toml pins that release.
+"""
 
 import asyncio
 from typing import Any, NamedTuple
@@ -6,13 +9,10 @@ from typing import Any, NamedTuple
 import orjson
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from pcaserve.api.exchange import PROBLEM_TYPE
+from pcaserve.api.exchange import DRAINING, OVERLOADED, PROBLEM_TYPE
+from pcaserve.api.shortcut import Claim, Shortcut
 from pcaserve.errors import HeadersTooLarge, Malformed, ServiceError, TimedOut
 from pcaserve.settings import Settings
-
-# Keys that this protocol adds to a request's scope.
-OVERLOADED = "pcaserve.overloaded"
-DRAINING = "pcaserve.draining"
 
 MAX_HEAD_BYTES = 256 << 10
 MIN_BYTES_PER_SECOND = 100
@@ -25,15 +25,18 @@ class _Snapshot(NamedTuple):
     waiting: bool
 
 
-class GuardedConnection(HttpToolsProtocol):
-    """Ends connections that stall, bounds the headers, and marks requests that come in a flood."""
+class Connection(HttpToolsProtocol):
+    """Offers each request to the shortcut, marks floods, bounds headers and ends stalls."""
 
-    def __init__(self, *args: Any, app_state: dict[str, Any], **kwargs: Any) -> None:
-        super().__init__(*args, app_state=app_state, **kwargs)  # type: ignore[misc]
+    def __init__(self, *, app_state: dict[str, Any], **rest: Any) -> None:
+        super().__init__(app_state=app_state, **rest)
         self._settings: Settings = app_state["service"].settings
-        self._received = 0
-        self._head_bytes = 0
-        self._requests = 0
+        self._shortcut: Shortcut = app_state["shortcut"]
+        self._may_claim: bool = app_state["use_shortcut"]
+        self._claim: Claim | None = None
+        self._chunks: list[bytes] = []
+        self._received = self._head_bytes = self._requests = 0
+        self._reading_head = False
         self._last_seen = _Snapshot(0, 0, 0, waiting=False)
         self._watch: asyncio.TimerHandle | None = None
 
@@ -42,6 +45,7 @@ class GuardedConnection(HttpToolsProtocol):
         self._watch = self.loop.call_later(self._settings.slow_client_seconds, self._check_progress)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._shortcut.waiting.discard(self)
         self._stop_watching()
         super().connection_lost(exc)
 
@@ -49,30 +53,91 @@ class GuardedConnection(HttpToolsProtocol):
         self._stop_watching()
         super().handle_websocket_upgrade()
 
+    def shutdown(self) -> None:
+        self._hand_over()
+        super().shutdown()
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(Malformed("invalid_http", "This is not valid HTTP. Percent-encode the URL."))
+
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
+        requests = self._requests
         super().data_received(data)
-        if self._reading_head():
+        if self._reading_head and self._requests == requests:
             self._head_bytes += len(data)
             if self._head_bytes > MAX_HEAD_BYTES:
                 limit = f"{MAX_HEAD_BYTES:,} bytes"
                 self._refuse(HeadersTooLarge("headers_too_large", f"The headers are past {limit}."))
 
+    def on_message_begin(self) -> None:
+        """As uvicorn's, but the scope is left until it is known to be needed."""
+        self.url, self.headers, self.expect_100_continue = b"", [], False
+        self._reading_head, self._head_bytes = True, 0
+
     def on_headers_complete(self) -> None:
-        self._head_bytes = 0
+        self._reading_head = False
         self._requests += 1
         # Counted on arrival: by the time a request runs, those ahead of it have already left.
-        if len(self.tasks) >= self._settings.max_requests:
-            self.scope[OVERLOADED] = True  # type: ignore[literal-required]
-        if self.server_state.lame_duck:
-            self.scope[DRAINING] = True  # type: ignore[literal-required]
+        flooded = len(self.tasks) + len(self._shortcut.waiting) >= self._settings.max_requests
+        if not flooded and self._suits_shortcut():
+            self._claim = self._shortcut.claim(self.url, self.headers)
+        if self._claim:
+            self._shortcut.waiting.add(self)
+        else:
+            self._start_asgi(flooded)
+
+    def on_body(self, body: bytes) -> None:
+        if self._claim:
+            self._chunks.append(body)
+        else:
+            super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if self._claim and not self.server_state.lame_duck:
+            content = b"".join(self._chunks)
+            if reply := self._shortcut.answer(
+                self._claim, content, self.server_state.default_headers
+            ):
+                self._drop_claim()
+                self.transport.writelines(reply)
+                return
+        self._hand_over()
+        super().on_message_complete()
+
+    def _suits_shortcut(self) -> bool:
+        parser = self.parser
+        return (
+            self._may_claim
+            and (self.cycle is None or self.cycle.response_complete)
+            and not self.flow.write_paused
+            and parser.get_method() == b"POST"
+            and parser.get_http_version() == "1.1"
+            and parser.should_keep_alive()
+            and not parser.should_upgrade()
+        )
+
+    def _start_asgi(self, flooded: bool = False) -> None:
+        url, headers, expects = self.url, self.headers, self.expect_100_continue
+        super().on_message_begin()
+        self.url, self.expect_100_continue = url, expects
+        self.headers += headers
+        scope: Any = self.scope
+        scope[OVERLOADED], scope[DRAINING] = flooded, self.server_state.lame_duck
         super().on_headers_complete()
 
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(Malformed("invalid_http", "This is not valid HTTP. Percent-encode the URL."))
+    def _hand_over(self) -> None:
+        """Give a claimed request to the ASGI application after all."""
+        if self._claim:
+            content = b"".join(self._chunks)
+            self._drop_claim()
+            self._start_asgi()
+            super().on_body(content)
 
-    def _reading_head(self) -> bool:
-        return self.scope is not None and "method" not in self.scope
+    def _drop_claim(self) -> None:
+        self._claim = None
+        self._chunks.clear()
+        self._shortcut.waiting.discard(self)
 
     def _check_progress(self) -> None:
         """One timer for the connection, as one for each request would slow single rows."""
@@ -84,25 +149,28 @@ class GuardedConnection(HttpToolsProtocol):
                 return
             # Headers get one period in all; a body may take as long as it keeps moving.
             moving = now.received - before.received >= MIN_BYTES_PER_SECOND * seconds
-            if now.waiting and before.waiting and (self._reading_head() or not moving):
+            if now.waiting and before.waiting and (self._reading_head or not moving):
                 self._refuse(TimedOut("client_too_slow", f"The request stalled for {seconds:g} s."))
                 return
+        if not (now.waiting or self._answering() or self.timeout_keep_alive_task):
+            self.on_response_complete()  # starts the keep-alive timer, which the shortcut skips
         self._last_seen = now
         self._watch = self.loop.call_later(seconds, self._check_progress)
 
     def _look(self) -> _Snapshot:
-        cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
-        if unsent and cycle:
-            unsent += cycle.expected_content_length
-        # uvicorn's own keep-alive timer runs only from a reply until the next byte.
-        finished = cycle is None or cycle.response_complete
-        waiting = self.timeout_keep_alive_task is None if finished else cycle.more_body
-        return _Snapshot(
-            self._requests, self._received, unsent, waiting and not self.flow.read_paused
-        )
+        unsent = self.transport.get_write_buffer_size()
+        if self._answering():
+            unsent += self.cycle.expected_content_length if unsent else 0
+            waiting = self.cycle.more_body and not self.flow.read_paused
+        else:
+            waiting = self._reading_head or bool(self._claim) or not self._requests
+        return _Snapshot(self._requests, self._received, unsent, waiting)
+
+    def _answering(self) -> bool:
+        return self.cycle is not None and not self.cycle.response_complete
 
     def _refuse(self, error: ServiceError) -> None:
-        if self.cycle is None or not self.cycle.response_started or self._reading_head():
+        if not (self._answering() and self.cycle.response_started):
             body = orjson.dumps(error.problem())
             head = b"content-type: %s\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
             self.transport.write(

@@ -26,6 +26,10 @@ logger = logging.getLogger(__name__)
 
 Headers = list[tuple[bytes, bytes]]
 
+# Flags that the connection adds to a request's scope.
+OVERLOADED = "pcaserve.overloaded"
+DRAINING = "pcaserve.draining"
+
 PROBLEM_TYPE = "application/problem+json"
 RETRY_AFTER_SECONDS = 1
 # nginx's code for a client that left before its reply; it appears only in logs and metrics.
@@ -57,7 +61,7 @@ class Exchange:
     def options(self, kind: type[SomeOptions]) -> SomeOptions:
         return read_query(kind, self.scope["query_string"])
 
-    def incoming(self, max_bytes: int, first: Message | None = None) -> Incoming:
+    def incoming(self, max_bytes: int) -> Incoming:
         """The body, refused before it is read where its declared length is past the limit."""
         if int(self.headers.get(b"content-length", 0)) > max_bytes:
             raise _too_large(max_bytes)
@@ -67,7 +71,7 @@ class Exchange:
                 "unsupported_format", f"Content-Encoding {quote(encoding)} is not read. Use gzip."
             )
         content_type = self.header(b"content-type") or ""
-        return Incoming(self._chunks(max_bytes, first), content_type, encoding != "identity")
+        return Incoming(self._chunks(max_bytes), content_type, encoding != "identity")
 
     def send(self, message: Message) -> Awaitable[None]:
         """ASGI's send, which also notes the status and adds the request's id."""
@@ -121,8 +125,8 @@ class Exchange:
             body, content_type = orjson.dumps(error.problem()), PROBLEM_TYPE
         await self.reply(body, content_type.encode(), headers, error.status)
 
-    async def _chunks(self, max_bytes: int, first: Message | None) -> AsyncIterator[bytes]:
-        message, size = first or await self.receive(), 0
+    async def _chunks(self, max_bytes: int) -> AsyncIterator[bytes]:
+        message, size = await self.receive(), 0
         while message["type"] == "http.request":
             size += len(message["body"])
             if size > max_bytes:

@@ -10,7 +10,6 @@ import re
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from http import HTTPMethod
 from time import perf_counter
 from typing import NamedTuple
@@ -18,8 +17,7 @@ from typing import NamedTuple
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from pcaserve.api.connection import OVERLOADED
-from pcaserve.api.exchange import Exchange, WrongMethod
+from pcaserve.api.exchange import OVERLOADED, Exchange, WrongMethod
 from pcaserve.api.guard import Access, Guard, access_needed
 from pcaserve.api.logs import REQUEST_ID
 from pcaserve.errors import NotFound, Unavailable
@@ -45,7 +43,7 @@ class Door:
     handler: Handler
 
 
-class _Match(NamedTuple):
+class Match(NamedTuple):
     door: Door | None
     parameters: dict[str, str]
     access: Access
@@ -53,13 +51,12 @@ class _Match(NamedTuple):
 
 class Gateway:
     def __init__(self, settings: Settings, doors: Sequence[Door], framework: ASGIApp) -> None:
-        self._guard = Guard(settings)
+        self.guard = Guard(settings)
         self._doors = [(compile_path(door.path)[0], door) for door in doors]
         self._framework = framework
         self._log_scoring = settings.log_scoring
         self._id_format = secrets.token_hex(6).encode() + b"-%x"
         self._numbers = itertools.count(1)
-        self._match = lru_cache(maxsize=4096)(self._find)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -67,14 +64,12 @@ class Gateway:
 
         started = perf_counter()
         exchange = scope["exchange"] = Exchange(scope, receive, send)
-        given_id = exchange.headers.get(b"x-request-id")
-        use_given = given_id and _SAFE_REQUEST_ID.fullmatch(given_id)
-        exchange.id = given_id if given_id and use_given else self._id_format % next(self._numbers)
+        exchange.id = self.request_id(exchange.headers)
         method = scope.get("method", WEBSOCKET)
-        door, parameters, access = self._match(method, scope["path"])
+        door, parameters, access = self.match(method, scope["path"])
         try:
-            self._guard.check(exchange.headers, access)
-            if OVERLOADED in scope and access != "public":
+            self.guard.check(exchange.headers, access)
+            if scope.get(OVERLOADED) and access != "public":
                 raise Unavailable("overloaded", "Too many requests are in progress. Retry shortly.")
             if door is None:
                 await self._pass_to_framework(exchange)
@@ -90,11 +85,17 @@ class Gateway:
             del scope["exchange"]
         return None
 
-    def _find(self, method: str, path: str) -> _Match:
+    def request_id(self, headers: dict[bytes, bytes]) -> bytes:
+        given = headers.get(b"x-request-id")
+        if given and _SAFE_REQUEST_ID.fullmatch(given):
+            return given
+        return self._id_format % next(self._numbers)
+
+    def match(self, method: str, path: str) -> Match:
         for pattern, door in self._doors:
             if found := pattern.match(path):
-                return _Match(door, found.groupdict(), "read")
-        return _Match(None, {}, access_needed(method, path))
+                return Match(door, found.groupdict(), "read")
+        return Match(None, {}, access_needed(method, path))
 
     async def _pass_to_framework(self, exchange: Exchange) -> None:
         if exchange.scope["type"] != "http":

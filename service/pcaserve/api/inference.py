@@ -1,10 +1,9 @@
 """The Open Inference Protocol's scoring doors."""
 
-from collections.abc import Awaitable
 from functools import lru_cache
 
-from pcaserve.api.answering import answer_request
-from pcaserve.api.exchange import Exchange, read_query
+from pcaserve.api.answering import JSON_REPLY, RowsHandler, Wording
+from pcaserve.api.exchange import read_query
 from pcaserve.api.gateway import Door
 from pcaserve.errors import Malformed
 from pcaserve.formats.media import JSON, NPY
@@ -24,26 +23,26 @@ def reference_in(model: str, version: str | None = None) -> Reference:
     return parse_reference(model if version is None else f"{model}@{version}")
 
 
-def _infer(exchange: Exchange, parameters: dict[str, str]) -> Awaitable[None]:
-    if query := exchange.scope["query_string"]:
+def _read(
+    parameters: dict[str, str], query: bytes, headers: dict[bytes, bytes]
+) -> tuple[Reference, Inference]:
+    if query:
         read_query(Options, query)
-    declared = exchange.headers.get(_LENGTH_HEADER)
+    declared = headers.get(_LENGTH_HEADER)
     if declared is not None and not (declared.isdigit() and len(declared) < 20):
         raise Malformed("invalid_header", "Inference-Header-Content-Length is not a length.")
     json_length = None if declared is None else int(declared)
     # Clients send any Content-Type or none. What counts is whether the body is quick to read.
     mostly_binary = json_length and json_length <= _SHORT_JSON_BYTES
-    exchange.headers[b"content-type"] = (NPY if mostly_binary else JSON).encode()
+    headers[b"content-type"] = (NPY if mostly_binary else JSON).encode()
     reference = reference_in(**parameters)
-    task = Inference(json_length, pinned=isinstance(reference.target, int))
-    return answer_request(exchange, reference, task, _reply)
+    return reference, Inference(json_length, pinned=isinstance(reference.target, int))
 
 
-def _reply(exchange: Exchange, _task: Inference, result: Answer) -> Awaitable[None]:
+def _word(_task: Inference, result: Answer) -> Wording:
     if length := result.envelope[JSON_LENGTH]:
-        headers = [(_LENGTH_HEADER, str(length).encode())]
-        return exchange.reply(result.content, b"application/octet-stream", headers)
-    return exchange.reply(result.content, b"application/json")
+        return Wording(b"application/octet-stream", [(_LENGTH_HEADER, str(length).encode())])
+    return JSON_REPLY
 
 
-INFERENCE_DOORS = [Door("POST", f"{path}/infer", _infer) for path in MODEL_PATHS]
+INFERENCE_DOORS = [Door("POST", f"{path}/infer", RowsHandler(_read, _word)) for path in MODEL_PATHS]

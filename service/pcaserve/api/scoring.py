@@ -1,11 +1,10 @@
 """The HTTP doors for score, project, inverse and reconstruct."""
 
-from collections.abc import Awaitable
 from functools import lru_cache
 
-from pcaserve.api.answering import answer_request
-from pcaserve.api.exchange import Exchange, Headers, read_query
-from pcaserve.api.gateway import Door, Handler
+from pcaserve.api.answering import JSON_REPLY, RowsHandler, Wording
+from pcaserve.api.exchange import Headers, read_query
+from pcaserve.api.gateway import Door
 from pcaserve.formats.media import CSV, JSON
 from pcaserve.formats.replies import negotiate
 from pcaserve.operations.options import Options, ProjectOptions, ScoreOptions
@@ -40,20 +39,20 @@ def read_task(
     )
 
 
-def _handler(operation: Operation) -> Handler:
-    def handle(exchange: Exchange, parameters: dict[str, str]) -> Awaitable[None]:
-        query, accept = exchange.scope["query_string"], exchange.headers.get(b"accept", b"")
-        reference, task = read_task(operation, parameters["ref"], query, accept)
-        return answer_request(exchange, reference, task, _reply)
+def _handler(operation: Operation) -> RowsHandler:
+    def read(
+        parameters: dict[str, str], query: bytes, headers: dict[bytes, bytes]
+    ) -> tuple[Reference, Task]:
+        return read_task(operation, parameters["ref"], query, headers.get(b"accept", b""))
 
-    return handle
+    return RowsHandler(read, _word)
 
 
-def _reply(exchange: Exchange, task: Task, result: Answer) -> Awaitable[None]:
+def _word(task: Task, result: Answer) -> Wording:
     if task.reply_type == JSON:
-        return exchange.reply(result.content, b"application/json")
+        return JSON_REPLY
     content_type = task.reply_type + ("; charset=utf-8" if task.reply_type == CSV else "")
-    return exchange.reply(result.content, content_type.encode(), _envelope_headers(result))
+    return Wording(content_type.encode(), _envelope_headers(result))
 
 
 def _envelope_headers(result: Answer) -> Headers:

@@ -55,7 +55,7 @@ def _serve(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
-    from pcaserve.api.connection import GuardedConnection
+    from pcaserve.api.connection import Connection
     from pcaserve.api.logs import logging_config
     from pcaserve.api.stream import MAX_MESSAGE_BYTES
 
@@ -65,7 +65,7 @@ def _serve(settings: Settings, listener: socket.socket) -> None:
         interface="asgi3",
         lifespan="on",
         workers=settings.workers,
-        http=GuardedConnection,
+        http=Connection,
         ws="websockets-sansio",
         ws_max_size=min(MAX_MESSAGE_BYTES, settings.max_body_bytes),
         ws_per_message_deflate=False,

@@ -23,7 +23,8 @@ from pcaserve.operations.worker_process import Progress
 from pcaserve.operations.workers import WorkerPool
 
 # About as many bytes as are parsed in a millisecond or two, and a few milliseconds of effort.
-_LOOP_BYTES = {NPY: 8 << 20, JSON: 1280 << 10}
+MAX_LOOP_BYTES = 8 << 20
+_LOOP_BYTES = {NPY: MAX_LOOP_BYTES, JSON: 1280 << 10}
 _OTHER_LOOP_BYTES = 16 << 10
 _LOOP_BUDGET = 1_000_000
 _THREAD_BUDGET = 20_000_000

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
-from pcaserve.api.connection import DRAINING
 from pcaserve.api.context import TheExchange, TheService, json_reply
 from pcaserve.api.documentation import documented
+from pcaserve.api.exchange import DRAINING
 from pcaserve.errors import Unavailable
 from pcaserve.operations import metrics
 
@@ -61,7 +61,7 @@ async def prometheus_metrics() -> Response:
 
 
 def check_ready(exchange: TheExchange, service: TheService) -> None:
-    if DRAINING in exchange.scope:
+    if exchange.scope.get(DRAINING):
         raise Unavailable("draining", "This replica is shutting down.")
     if not service.directory.loaded:
         raise Unavailable("starting", "This replica has not reached its database yet.")
