@@ -12,6 +12,7 @@ from starlette.routing import BaseRoute
 from pcaserve.api import schemas
 from pcaserve.api.context import ModelReference
 from pcaserve.api.documentation import BINARY, Json, documented, schema_of, table_body
+from pcaserve.api.examples import EXAMPLES
 from pcaserve.api.guard import access_needed
 from pcaserve.api.inference import MODEL_PATHS
 from pcaserve.api.routes.inference import TensorMetadata, for_model_path
@@ -33,10 +34,6 @@ _SCORING: dict[Operation, tuple[str, type[BaseModel]]] = {
     "project": ("Project rows onto the components", schemas.ProjectReply),
     "inverse": ("Turn scores back into rows", schemas.RowsReply),
     "reconstruct": ("Rebuild rows from their scores, filling gaps", schemas.RowsReply),
-}
-_INFERENCE_EXAMPLE = {
-    "inputs": [{"name": "rows", "datatype": "FP64", "shape": [1, 3], "data": [50.2, 4.01, 12.4]}],
-    "outputs": [{"name": "anomaly"}],
 }
 
 
@@ -81,6 +78,8 @@ def openapi_document(routes: Sequence[BaseRoute]) -> Json:
     )
     components = document["components"]
     components["schemas"] = dict(sorted((components["schemas"] | referenced["$defs"]).items()))
+    for name, example in EXAMPLES.items():
+        components["schemas"][name]["examples"] = [example]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
@@ -123,7 +122,7 @@ def _scoring_routes() -> APIRouter:
 def _inference_routes() -> APIRouter:
     router = APIRouter(tags=["inference protocol"])
     binary = {"application/octet-stream": BINARY}
-    as_json = {"schema": schema_of(InferenceRequest), "example": _INFERENCE_EXAMPLE}
+    as_json = {"schema": schema_of(InferenceRequest)}
     for path in MODEL_PATHS:
         description = documented(
             {200: {"model": InferenceResponse, "content": binary}},
