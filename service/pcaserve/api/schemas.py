@@ -113,7 +113,7 @@ class Parameters(VersionIdentity):
     columns: list[str] | None
     mean: list[float]
     scale: list[float]
-    components: _Matrix = Field(description="One row for each component.")
+    components: _Matrix = Field([], description="One row for each component. Not for a kernel.")
     explained_variance: list[float]
     explained_variance_ratio: list[float]
     singular_values: list[float]
@@ -121,6 +121,16 @@ class Parameters(VersionIdentity):
     spectrum: list[float] = Field(description="Every eigenvalue that the solver found.")
     total_variance: float
     covariance: _Matrix = Field([], description="In scaled units, with `include=covariance`.")
+    landmarks: _Matrix = Field([], description="A kernel's m training rows, in scaled units.")
+    dual_coefficients: _Matrix = Field([], description="k × m weights of the landmarks' kernels.")
+    intercepts: list[float] = Field([], description="Added to those sums, they give the scores.")
+
+
+class MapReply(_RowReply):
+    model_config = _example(method="tsne", coordinates=[[12.4, -3.1], [-20.6, 8.8]])
+
+    method: str
+    coordinates: _Matrix = Field(description="One x and y for each row. Only neighbours count.")
 
 
 class Sample(VersionIdentity):

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pcaserve.operations.description import DataReport, Facts, Notice, TableReport
 from pcaserve.operations.options import FitOptions
 from pcaserve.pca.fitting import Fitted
 from pcaserve.store import codec
 from pcaserve.store.records import Contents, Origin
+
+if TYPE_CHECKING:
+    from pcaserve.pca.residual.learning import ResidualFit
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,7 @@ class Provenance:
 
 
 def assemble(
-    fitted: Fitted,
+    fitted: "Fitted | ResidualFit",
     options: FitOptions,
     names: Sequence[str] | None,
     report: TableReport,

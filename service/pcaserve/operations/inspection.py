@@ -4,10 +4,12 @@ import numpy as np
 import orjson
 
 from pcaserve.errors import Invalid, TooLarge
+from pcaserve.operations import compatibility
 from pcaserve.operations.options import ParameterOptions
 from pcaserve.operations.served import Served
 from pcaserve.operations.worker_process import Progress
 from pcaserve.pca.lineage import Lineage
+from pcaserve.pca.projection import Projection
 from pcaserve.store import codec
 
 MAX_COVARIANCE_COLUMNS = 4096
@@ -15,6 +17,7 @@ MAX_COVARIANCE_COLUMNS = 4096
 
 def parameter_cells(served: Served, options: ParameterOptions) -> int:
     """How many numbers `parameters` would write. Refuses what it could not."""
+    compatibility.require(served.kind, *options.include)
     width, kept = served.facts.n_features, served.facts.n_components
     if options.n_components and options.n_components > kept:
         raise Invalid("invalid_option", f"n_components can be at most {kept} for this version.")
@@ -24,6 +27,8 @@ def parameter_cells(served: Served, options: ParameterOptions) -> int:
             f"The covariance is given for up to {MAX_COVARIANCE_COLUMNS:,} columns. "
             "Build what you need of it from the components and noise_variance.",
         )
+    if landmarks := served.facts.options.n_landmarks:
+        return landmarks * (width + (options.n_components or kept))
     return width * ((options.n_components or kept) + (width if options.include else 0))
 
 
@@ -33,7 +38,6 @@ def parameters(served: Served, options: ParameterOptions, _progress: Progress) -
         "columns": served.facts.columns,
         "mean": projection.mean,
         "scale": projection.scale,
-        "components": projection.components[leading],
         "explained_variance": projection.explained_variance[leading],
         "explained_variance_ratio": projection.explained_variance_ratio[leading],
         "singular_values": projection.singular_values[leading],
@@ -41,8 +45,15 @@ def parameters(served: Served, options: ParameterOptions, _progress: Progress) -
         "spectrum": projection.spectrum,
         "total_variance": projection.total_variance,
     }
-    if options.include:
-        fields["covariance"] = projection.covariance()
+    if isinstance(projection, Projection):
+        fields["components"] = projection.components[leading]
+        if options.include:
+            fields["covariance"] = projection.covariance()
+    else:
+        embedding = projection.embedding
+        fields["landmarks"] = embedding.landmarks
+        fields["dual_coefficients"] = embedding.weights.T[:-1][leading]
+        fields["intercepts"] = -embedding.offsets[:-1][leading]
     return _json(served, fields)
 
 

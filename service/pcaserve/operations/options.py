@@ -9,14 +9,18 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from pcaserve.errors import Invalid, quote, suggestion
-from pcaserve.pca.recipe import DetectorName, Recipe, SolverName, Whitening
+from pcaserve.pca.recipe import DetectorName, KernelName, Recipe, SolverName, Whitening
 from pcaserve.pca.results import Extra, Question
 
 MAX_CAUSES = 100
+MAX_MAP_SCORES = 50
+# Kernels and large sparse matrices can need thousands of components for the default fraction.
+_DEFAULT_MOST_COMPONENTS = 100
 
 _Count = Annotated[int, Field(ge=1, le=1_000_000)]
 _Fraction = Annotated[float, Field(gt=0, lt=1)]
 _Rate = Annotated[float, Field(ge=1e-9, le=0.5)]
+_Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _Tag = Annotated[str, Field(pattern=r"^[^:]+:", max_length=256)]
 _RATE = "The share of normal rows that may be flagged."
 
@@ -38,17 +42,39 @@ class FitOptions(Notes):
         Recipe.n_components,
         description="A count, a variance fraction below 1, `elbow`, `mle` or `all`.",
     )
-    standardize: bool = Field(Recipe.standardize, description="Scale columns to unit variance.")
+    standardize: bool = Field(
+        Recipe.standardize,
+        description="Scale columns to unit variance. With `center=false` the default is `false`.",
+    )
+    center: bool = Field(Recipe.center, description="`false` gives a truncated SVD.")
+    sparse: bool | None = Field(
+        None, description="Fit a sparse model. By default, for an npz body or `center=false`."
+    )
     whiten: Whitening = Field(
         Recipe.whiten,
         description="`true` gives unit-variance scores; `zca` rotates them back onto the columns.",
     )
     solver: SolverName = Field(Recipe.solver, description="`auto` picks the fastest exact one.")
-    seed: int = Field(Recipe.seed, ge=0, lt=2**32, description="Seeds every random choice.")
-    detector: DetectorName = Field(Recipe.detector, description="How rows are flagged.")
+    seed: _Seed = Field(Recipe.seed, description="Seeds every random choice.")
+    detector: DetectorName = Field(
+        Recipe.detector,
+        description="How rows are flagged. Kernel and sparse models default to `reconstruction`.",
+    )
     false_alarm_rate: _Rate = Field(Recipe.false_alarm_rate, description=_RATE)
     temporal: bool = Field(Recipe.temporal, description="Flags use the recent past too.")
     robust: bool = Field(Recipe.robust, description="Outlying rows do not steer the components.")
+    kernel: KernelName = Field(Recipe.kernel, description="`rbf` or `poly` for curved data.")
+    gamma: float | None = Field(
+        None, gt=0, description="The kernel's γ. By default 1 / columns, for standardized rows."
+    )
+    degree: int | None = Field(None, ge=1, le=10, description="For `poly`; 3 by default.")
+    coef0: float | None = Field(None, ge=0, description="For `poly`; 1 by default.")
+    n_landmarks: int | None = Field(
+        None,
+        ge=2,
+        le=4000,
+        description="Rows that span a kernel's feature space: all up to 2,000, and else 1,000.",
+    )
     columns: tuple[str, ...] = Field((), description="A column to use.")
     exclude: tuple[str, ...] = Field((), description="A column to leave out.")
     missing_values: tuple[str, ...] = Field(
@@ -77,6 +103,10 @@ class FitOptions(Notes):
             raise ValueError("should be true, false or zca") from None
 
     @property
+    def most_components(self) -> int | None:
+        return None if "n_components" in self.model_fields_set else _DEFAULT_MOST_COMPONENTS
+
+    @property
     def recipe(self) -> Recipe:
         return Recipe(**{f.name: getattr(self, f.name) for f in dataclasses.fields(Recipe)})
 
@@ -95,7 +125,7 @@ class UpdateOptions(Notes):
 
 class CalibrateOptions(Notes):
     detector: Literal["weighted", "reconstruction"] | None = Field(
-        None, description="By default the version's own, or `weighted` where it has none."
+        None, description="By default the version's own, or its kind's default where it has none."
     )
     false_alarm_rate: _Rate | None = Field(None, description=f"{_RATE} By default the version's.")
 
@@ -114,6 +144,17 @@ class ScoreOptions(Options):
     @property
     def question(self) -> Question:
         return Question(frozenset(self.include), self.false_alarm_rate, self.n_causes)
+
+
+class MapOptions(Options):
+    method: Literal["tsne", "umap"] = Field("tsne", description="The layout.")
+    n_components: int | None = Field(
+        None, ge=1, le=MAX_MAP_SCORES, description="How many leading scores to lay out."
+    )
+    perplexity: float | None = Field(None, ge=1, description="For `tsne`; 30 by default.")
+    n_neighbors: int | None = Field(None, ge=2, description="For `umap`; 15 by default.")
+    min_dist: float | None = Field(None, ge=0, le=1, description="For `umap`; 0.1 by default.")
+    seed: _Seed = Field(Recipe.seed, description="The same seed gives the same map.")
 
 
 class ParameterOptions(Options):

@@ -30,7 +30,8 @@ class Plan:
 
 
 def plan_fit(model: str, options: FitOptions) -> Plan:
-    compatibility.check_fit(options)
+    # Whether the body is sparse shows only once it is open, when the options are settled again.
+    compatibility.settle(options, sparse_body=False)
     return Plan(Reference(model, None), "fit", options, partial(Deferred(TRAINING, "fit"), options))
 
 
@@ -48,7 +49,7 @@ async def plan_calibration(
     parent, lineage = await registry.open_with_lineage(reference)
     options = _inherit(parent.facts.options, asked)
     if options.detector == "none":
-        options = options.model_copy(update={"detector": "weighted"})
+        options = options.model_copy(update={"detector": compatibility.default_detector(options)})
     compatibility.check_fit(options)
     make = partial(Deferred(TRAINING, "calibrate"), parent, lineage, options)
     return Plan(reference, "calibrate", asked, make)

@@ -13,11 +13,12 @@ from pcaserve.errors import Invalid, InvalidRow, TooLarge
 from pcaserve.formats.batch import Batch, Block, read_batch
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.replies import Part, write_reply
+from pcaserve.operations import compatibility
 from pcaserve.operations.series_state import decode_state, encode_state
 from pcaserve.operations.served import Served
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.model import SeriesState
-from pcaserve.pca.results import Question
+from pcaserve.pca.results import Question, Scored
 
 Operation: TypeAlias = Literal["score", "project", "inverse", "reconstruct"]
 
@@ -68,8 +69,10 @@ class Task:
         budget: float,
         scratch: Path | None,
     ) -> Answer:
-        layout = served.score_layout if self.operation == "inverse" else served.layout
-        batch = read_batch(body, layout, limits, scratch)
+        if self.operation == "inverse":
+            batch = read_batch(body, served.score_layout, limits, scratch)
+        else:
+            batch = read_rows(served, body, limits, scratch)
         result = Answer(served.identity)
         if self.operation in ("inverse", "reconstruct"):
             result.envelope["columns"] = served.facts.columns
@@ -78,6 +81,11 @@ class Task:
             self.reply_type, parts, result.envelope.copy, served.layout.names, scratch
         )
         return result
+
+
+def read_rows(served: Served, body: Body, limits: Limits, scratch: Path | None) -> Batch:
+    """The body's rows, in the form that this version takes."""
+    return read_batch(body, served.layout, limits, scratch)
 
 
 def results(
@@ -91,21 +99,26 @@ def results(
 ) -> Iterator[Part]:
     """Each piece's results. The totals and the series' next state are left in `result`."""
     series = _resume(served, task, state, result.envelope) if state else None
-    width = served.layout.width
+    width, plain = served.layout.width, served.kind == "dense"
+    if not plain:
+        compatibility.require(served.kind, *task.question.include)
+        width = _reply_width(served, task)  # a sparse row's own cells are never written out
     for block in batch.blocks:
-        height = len(block.values)
+        height = block.values.shape[0]
         budget = _spend(budget, height * served.row_effort * task.effort, block.values)
         if (result.rows + height) * width * 8 > limits.max_unpacked_bytes:
             raise TooLarge("too_many_rows", "The rows are too many for one request. Send fewer.")
         for piece in (block,) if height * width <= _PIECE_CELLS else _pieces(block, width):
             try:
+                if not plain:
+                    compatibility.check_gaps(served.kind, piece.values)
                 fields, series = _compute(served, task, piece.values, series)
             except InvalidRow as error:
                 raise error.located(result.rows) from None
-            result.rows += len(piece.values)
+            result.rows += piece.values.shape[0]
             if "anomaly" in fields:
                 rate = task.question.false_alarm_rate or served.facts.options.false_alarm_rate
-                result.expected_anomalies += rate * len(piece.values)
+                result.expected_anomalies += rate * piece.values.shape[0]
                 result.anomalies += int(np.count_nonzero(fields["anomaly"]))
             if "missing" in fields:
                 result.missing_cells += int(fields["missing"].sum())
@@ -128,6 +141,13 @@ def _compute(
             return {"rows": model.inverse(rows)}, None
         case "reconstruct":
             return {"rows": model.reconstruct(rows)}, None
+
+
+def _reply_width(served: Served, task: Task) -> int:
+    if task.operation in ("inverse", "reconstruct") or "reconstruction" in task.question.include:
+        return max(served.layout.width, served.score_layout.width)
+    gives_scores = task.operation == "project" or "scores" in task.question.include
+    return served.score_layout.width if gives_scores else len(Scored.__annotations__)
 
 
 def _resume(
@@ -155,6 +175,6 @@ def _spend(budget: float, effort: float, rows: Floats) -> float:
 
 def _pieces(block: Block, width: int) -> Iterator[Block]:
     height = max(1, _PIECE_CELLS // width)
-    for start in range(0, len(block.values), height):
+    for start in range(0, block.values.shape[0], height):
         rows = slice(start, start + height)
         yield Block(block.values[rows], {name: cells[rows] for name, cells in block.labels.items()})

@@ -1,29 +1,40 @@
 """From an upload to the contents of a version. These functions run in a worker process."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
 
 from pcaserve.formats.columns import Layout, Selection
+from pcaserve.formats.sparse import SparseTable
 from pcaserve.formats.training import TrainingTable, read_training
+from pcaserve.operations import compatibility
 from pcaserve.operations.assembly import Provenance, assemble
 from pcaserve.operations.description import DryRun, TableReport
 from pcaserve.operations.options import FitOptions
 from pcaserve.operations.plans import Made
 from pcaserve.operations.served import Served
 from pcaserve.operations.uploads import Upload
-from pcaserve.operations.worker_process import Progress
+from pcaserve.operations.worker_process import Deferred, Progress
 from pcaserve.pca import fitting
-from pcaserve.pca.fitting import Fitted, Lineage
+from pcaserve.pca.fitting import Lineage
+from pcaserve.pca.model import Model
 from pcaserve.store import codec
-from pcaserve.store.records import Origin
 
-# Parsing takes most of the time of a long fit.
-_READING_SHARE = 0.7
+# A plain fit does not wait for the libraries that these need.
+_RESIDUAL = "pcaserve.operations.residual_training"
+# Parsing takes most of the time of a long linear fit on a dense table, and little of the others.
+_READING_SHARE, _SMALL_READING_SHARE = 0.7, 0.1
 
 
 def fit(options: FitOptions, upload: Upload, progress: Progress) -> Made:
-    return _make("fit", None, options, upload, progress, fitting.fit)
+    table, report = _read(upload, _selection(options), options, progress)
+    options = compatibility.settle(options, isinstance(table, SparseTable))
+    progress = _after_reading(progress, options)
+    if compatibility.kind_of(options) == "dense":
+        fitted = fitting.fit(table, options.recipe, _labels(table), progress)
+    else:
+        fitted, options = Deferred(_RESIDUAL, "fit")(table, options, progress)
+    provenance = Provenance("fit", None, n_rows=table.shape[0], n_samples=table.shape[0])
+    return Made(assemble(fitted, options, table.names, report, provenance), report.digest)
 
 
 def update(
@@ -34,19 +45,40 @@ def update(
     upload: Upload,
     progress: Progress,
 ) -> Made:
-    method = partial(fitting.update, parent.model, codec.decode(Lineage, lineage), forget=forget)
-    return _make("update", parent, options, upload, progress, method)
+    assert isinstance(parent.model, Model)
+    table, report = _read(upload, parent.layout, options, progress)
+    earlier, progress = codec.decode(Lineage, lineage), _after_reading(progress, options)
+    fitted = fitting.update(
+        parent.model, earlier, table, options.recipe, _labels(table), progress, forget
+    )
+    n_rows = table.shape[0]
+    provenance = Provenance(
+        "update", parent.record.version, n_rows, parent.facts.n_samples + n_rows
+    )
+    return Made(assemble(fitted, options, table.names, report, provenance), report.digest)
 
 
 def calibrate(
     parent: Served, lineage: bytes, options: FitOptions, upload: Upload, progress: Progress
 ) -> Made:
-    method = partial(fitting.calibrate, parent.model, codec.decode(Lineage, lineage))
-    return _make("calibrate", parent, options, upload, progress, method)
+    table, report = _read(upload, parent.layout, options, progress)
+    earlier, progress = codec.decode(Lineage, lineage), _after_reading(progress, options)
+    if isinstance(parent.model, Model):
+        fitted = fitting.calibrate(
+            parent.model, earlier, table, options.recipe, _labels(table), progress
+        )
+    else:
+        fitted = Deferred(_RESIDUAL, "calibrate")(parent.model, earlier, table, options)
+    fitted = replace(fitted, findings=replace(fitted.findings, solver=parent.facts.solver))
+    provenance = Provenance(
+        "calibrate", parent.record.version, table.shape[0], parent.facts.n_samples
+    )
+    return Made(assemble(fitted, options, table.names, report, provenance), report.digest)
 
 
 def dry_run(model: str, options: FitOptions, upload: Upload, progress: Progress) -> DryRun:
-    table, report = _read(upload, _selection(options), progress)
+    table, report = _read(upload, _selection(options), options, progress)
+    compatibility.settle(options, isinstance(table, SparseTable))
     return DryRun(
         model=model,
         columns=list(table.names) if table.names else None,
@@ -57,46 +89,29 @@ def dry_run(model: str, options: FitOptions, upload: Upload, progress: Progress)
     )
 
 
-def _make(
-    origin: Origin,
-    parent: Served | None,
-    options: FitOptions,
-    upload: Upload,
-    progress: Progress,
-    method: Callable[..., Fitted],
-) -> Made:
-    wanted = parent.layout if parent else _selection(options)
-    table, report = _read(upload, wanted, lambda done: progress(done * _READING_SHARE))
-    names = parent.layout.names if parent else table.names
-    labels = names or [f"column {number + 1}" for number in range(table.shape[1])]
-
-    def fitting_progress(done: float) -> None:
-        progress(_READING_SHARE + done * (1 - _READING_SHARE))
-
-    fitted = method(table, options.recipe, labels, fitting_progress)
-    if parent and origin == "calibrate":
-        fitted = replace(fitted, findings=replace(fitted.findings, solver=parent.facts.solver))
-    provenance = Provenance(
-        origin,
-        parent=parent.record.version if parent else None,
-        n_rows=table.shape[0],
-        n_samples=_rows_behind(origin, parent, table),
-    )
-    return Made(assemble(fitted, options, names, report, provenance), report.digest)
-
-
-def _rows_behind(origin: Origin, parent: Served | None, table: TrainingTable) -> int:
-    """The rows that the components were fitted on."""
-    before = parent.facts.n_samples if parent else 0
-    return before if origin == "calibrate" else before + table.shape[0]
-
-
 def _selection(options: FitOptions) -> Selection:
     return Selection(options.columns, options.exclude, options.missing_values)
 
 
+def _labels(table: TrainingTable) -> Sequence[str]:
+    return table.names or [f"column {number + 1}" for number in range(table.shape[1])]
+
+
 def _read(
-    upload: Upload, wanted: Selection | Layout, progress: Progress
+    upload: Upload, wanted: Selection | Layout, options: FitOptions, progress: Progress
 ) -> tuple[TrainingTable, TableReport]:
-    table = read_training(upload.body, wanted, upload.limits, upload.scratch, progress)
-    return table, TableReport.model_validate(asdict(table.reading) | {"digest": upload.digest()})
+    share = _reading_share(options)
+    table = read_training(
+        upload.body, wanted, upload.limits, upload.scratch, lambda done: progress(done * share)
+    )
+    reading = asdict(replace(table.reading, preview=[]))
+    return table, TableReport.model_validate(reading | {"digest": upload.digest()})
+
+
+def _after_reading(progress: Progress, options: FitOptions) -> Progress:
+    share = _reading_share(options)
+    return lambda done: progress(share + done * (1 - share))
+
+
+def _reading_share(options: FitOptions) -> float:
+    return _READING_SHARE if compatibility.kind_of(options) == "dense" else _SMALL_READING_SHARE

@@ -35,7 +35,9 @@ class Decomposition:
 def decompose(rows: Rows, recipe: Recipe, prior: Summary | None = None) -> Decomposition:
     """Fit complete rows, together with those behind `prior`. May read the rows more than once."""
     n, d = rows.shape
-    _check_shape(n + (prior.n_rows if prior else 0), d, recipe)
+    n += prior.n_rows if prior else 0
+    check_size(n, d)
+    check_shape(n, d, recipe)
     summary = None
     if recipe.solver != "svd":
         summary = summarize(rows)
@@ -52,13 +54,13 @@ def decompose_summary(summary: Summary, recipe: Recipe) -> Decomposition:
     Where the result says `needs_factor`, directions under about 1e-7 of the columns' deviations
     were taken as empty; merging summaries made with `precise` gives them back.
     """
-    _check_shape(summary.n_rows, len(summary.origin), recipe)
+    check_size(summary.n_rows, len(summary.origin))
+    check_shape(summary.n_rows, len(summary.origin), recipe)
     found = _by_covariance(summary, recipe) if recipe.solver != "svd" else None
     return found or _by_svd(summary, recipe)
 
 
-def _check_shape(n: int, d: int, recipe: Recipe) -> None:
-    check_size(n, d)
+def check_shape(n: int, d: int, recipe: Recipe) -> None:
     if n < 2:
         raise Invalid("too_few_rows", f"A fit needs at least 2 rows, and got {n}. Send more.")
     k = recipe.n_components
@@ -82,12 +84,12 @@ def _by_covariance(summary: Summary, recipe: Recipe) -> Decomposition | None:
         name, solution = "eigh", eigh.solve(problem)
     k = count_components(rule, solution.shares, problem)
     # Minka's rule takes the logarithm of every eigenvalue, kept or not.
-    if not _is_resolved(problem, solution.shares, problem.possible_rank if rule == "mle" else k):
+    if not is_resolved(problem, solution.shares, problem.possible_rank if rule == "mle" else k):
         return None
-    return Decomposition(_projection(problem, solution, k, recipe), summary, name)
+    return Decomposition(projection_of(problem, solution, k, recipe), summary, name)
 
 
-def _is_resolved(problem: Problem, shares: Floats, k: int) -> bool:
+def is_resolved(problem: Problem, shares: Floats, k: int) -> bool:
     """Whether the first k eigenvalues, and the sum of the rest, stand well clear of all error."""
     rounding = problem.rounding_shares.max()
     n_rest = min(problem.n_axes, problem.n_varying) - k
@@ -101,21 +103,22 @@ def _by_svd(summary: Summary, recipe: Recipe) -> Decomposition:
     problem = Problem(summary, recipe.standardize)
     solution = svd.solve(problem)
     k = count_components(recipe.n_components, solution.shares, problem)
-    projection = _projection(problem, solution, k, recipe)
+    projection = projection_of(problem, solution, k, recipe)
     return Decomposition(projection, summary, "svd", needs_factor=not summary.is_factor)
 
 
-def _projection(problem: Problem, solution: Solution, k: int, recipe: Recipe) -> Projection:
+def projection_of(problem: Problem, solution: Solution, k: int, recipe: Recipe) -> Projection:
     summary, shares, total = problem.summary, solution.shares, problem.total_variance
     dropped = shares[k:].sum() if len(shares) == problem.n_axes else 1 - shares.sum()
     if k >= problem.possible_rank:
         dropped = 0.0
     rounding = summary.rounding / problem.scale
     rounding[summary.constant] = rounding[summary.constant].clip(max=_JITTER * total**0.5)
+    axes = solution.axes(k)
     return Projection(
         mean=summary.mean,
         scale=problem.scale,
-        components=_with_signs(solution.axes(k)),
+        components=np.ascontiguousarray(axes * signs_of(axes)[:, None]),
         explained_variance=shares[:k] * total,
         explained_variance_ratio=shares[:k].copy(),
         singular_values=np.sqrt(shares[:k] * total * (summary.count - 1)),
@@ -128,9 +131,8 @@ def _projection(problem: Problem, solution: Solution, k: int, recipe: Recipe) ->
     )
 
 
-def _with_signs(axes: Floats) -> Floats:
-    """Turn each axis so that the first of its largest loadings is positive."""
+def signs_of(axes: Floats) -> Floats:
+    """For each axis, the sign of the first of its largest loadings."""
     sizes = abs(axes)
     deciding = np.argmax(sizes >= sizes.max(axis=1, keepdims=True) * (1 - _SIGN_TIE), axis=1)
-    signs = np.sign(axes[np.arange(len(axes)), deciding])
-    return np.ascontiguousarray(axes * signs[:, None])
+    return np.asarray(np.sign(axes[np.arange(len(axes)), deciding]))

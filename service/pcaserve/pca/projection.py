@@ -20,6 +20,15 @@ _ROUND_OFF_MARGIN = 2
 _FEW_PRODUCTS = 50_000
 
 
+def leading_count(asked: int | None, kept: int) -> int:
+    """How many of a model's scores to give."""
+    if asked is not None and not 1 <= asked <= kept:
+        raise Invalid(
+            "invalid_option", f"n_components is {asked}, but this model allows 1 to {kept}."
+        )
+    return asked or kept
+
+
 @dataclass(frozen=True)
 class Projection:
     """Variances, components and errors are in scaled units: (row − mean) / scale."""
@@ -62,12 +71,7 @@ class Projection:
 
     def project(self, rows: Floats, n_components: int | None = None) -> Floats:
         """n × d rows to their n × k scores, or the leading ones. With zca, to n × d."""
-        k = self.n_components if n_components is None else n_components
-        if not 1 <= k <= self.n_components:
-            raise Invalid(
-                "invalid_option",
-                f"n_components is {k}, but this model allows 1 to {self.n_components}.",
-            )
+        k = leading_count(n_components, self.n_components)
         encoder = (self._whitener if self.whiten else self._encoder)[:, :k]
         scores = np.empty((len(rows), k))
         for where, centred in self._centred(rows):

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 ComponentRule: TypeAlias = int | float | Literal["elbow", "mle", "all"]
 SolverName: TypeAlias = Literal["auto", "eigh", "svd", "randomized"]
 DetectorName: TypeAlias = Literal["weighted", "reconstruction", "none"]
+KernelName: TypeAlias = Literal["linear", "rbf", "poly"]
 Whitening: TypeAlias = bool | Literal["zca"]
 
 
@@ -20,3 +21,11 @@ class Recipe:
     false_alarm_rate: float = 0.01
     temporal: bool = False
     robust: bool = False
+    # Only kernel and sparse fits read the rest. None leaves the choice to the fit.
+    center: bool = True
+    kernel: KernelName = "linear"
+    gamma: float | None = None
+    degree: int | None = None
+    coef0: float | None = None
+    n_landmarks: int | None = None
+    most_components: int | None = None  # a fraction may fall short in order to stay within it

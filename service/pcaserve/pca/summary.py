@@ -161,7 +161,7 @@ def _as_factor(rows: Rows, height: int) -> Summary:
     # Each merge adds rounding. Merging in runs, then the runs, keeps every chain of them short.
     parts, run = map(centre, even_blocks(rows, height)), isqrt(rows.shape[0] // height)
     runs = (reduce(merge, islice(parts, run), first) for first in parts)
-    return _in_range(reduce(merge, runs), moved)
+    return in_range(reduce(merge, runs), moved)
 
 
 def _as_scatter(rows: Rows, origin: Floats | None = None) -> Summary:
@@ -183,7 +183,7 @@ def _as_scatter(rows: Rows, origin: Floats | None = None) -> Summary:
     assert origins is not None
     products = blas.dsyr(-1 / n, sums, a=products, lower=True, overwrite_a=True)
     scatter = mirrored(products.T)
-    return _in_range(
+    return in_range(
         Summary(n, float(n), origins[0].copy(), sums / n, scatter, False, rows.epsilon), moved
     )
 
@@ -206,7 +206,8 @@ def _note_moves(moved: Flags, squares: Floats, shifted: Floats) -> None:
         moved[vanished] |= shifted[:, vanished].any(axis=0)
 
 
-def _in_range(summary: Summary, moved: Flags) -> Summary:
+def in_range(summary: Summary, moved: Flags) -> Summary:
+    """The summary, if float64 can hold its squares. `moved` marks columns known to vary."""
     squares = summary.squares
     _refuse_overflow(squares)
     faint = (squares < _SMALLEST_SQUARES) & (moved | (squares != 0))

@@ -1,0 +1,62 @@
+"""Fits and calibrations of kernel and sparse models, from a table that has been read."""
+
+import numpy as np
+from scipy import sparse
+
+from pcaserve.errors import InvalidRow
+from pcaserve.formats.sparse import SparseTable
+from pcaserve.formats.training import TrainingTable
+from pcaserve.operations import compatibility
+from pcaserve.operations.options import FitOptions
+from pcaserve.operations.worker_process import Progress
+from pcaserve.pca.kernel import fitting as kernel_fitting
+from pcaserve.pca.lineage import Lineage
+from pcaserve.pca.residual.learning import ResidualFit, findings
+from pcaserve.pca.residual.model import ResidualModel
+from pcaserve.pca.sparse import fitting as sparse_fitting
+from pcaserve.pca.sparse.projection import Sparse
+
+# Options that a fit may choose for itself, and that the description then states.
+_CHOSEN = ("n_components", "gamma", "degree", "coef0", "n_landmarks")
+
+
+def fit(
+    table: TrainingTable, options: FitOptions, progress: Progress
+) -> tuple[ResidualFit, FitOptions]:
+    _check_gaps(table, options)
+    if options.sparse:
+        fitted = sparse_fitting.fit(_matrix(table), table.epsilon, options.recipe, progress)
+    else:
+        fitted = kernel_fitting.fit(table, options.recipe, progress)
+    chosen = {name: getattr(fitted.recipe, name) for name in _CHOSEN}
+    return fitted, options.model_copy(update=chosen)
+
+
+def calibrate(
+    model: ResidualModel, lineage: Lineage, table: TrainingTable, options: FitOptions
+) -> ResidualFit:
+    _check_gaps(table, options)
+    if options.sparse:
+        model = sparse_fitting.calibrate(model, _matrix(table), options.recipe)
+    else:
+        model = kernel_fitting.calibrate(model, table, options.recipe)
+    return ResidualFit(model, lineage, findings(model, "", np.zeros(0, bool), ()), options.recipe)
+
+
+def _check_gaps(table: TrainingTable, options: FitOptions) -> None:
+    if not table.reading.missing_cells:
+        return
+    rows_before = 0
+    for block in [table.matrix] if isinstance(table, SparseTable) else table.blocks():
+        try:
+            compatibility.check_gaps(compatibility.kind_of(options), block)
+        except InvalidRow as error:
+            raise error.located(rows_before) from None
+        rows_before += block.shape[0]
+
+
+def _matrix(table: TrainingTable) -> Sparse:
+    if isinstance(table, SparseTable):
+        return table.matrix
+    matrix: Sparse = sparse.vstack([sparse.csr_array(each) for each in table.blocks()], "csr")
+    return matrix

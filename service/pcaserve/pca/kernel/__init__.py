@@ -1,0 +1,1 @@
+"""Kernel PCA: linear PCA of the rows' images in a feature space."""

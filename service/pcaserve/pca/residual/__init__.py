@@ -1,0 +1,1 @@
+"""What kernel and sparse models share: they flag on the reconstruction error alone."""

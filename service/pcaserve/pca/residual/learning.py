@@ -1,0 +1,122 @@
+"""The steps of a kernel or sparse fit that follow its components: limits, warnings, a preview."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pcaserve.errors import Invalid
+from pcaserve.pca.arrays import Flags, Floats, Integers
+from pcaserve.pca.detection.tail import Tail
+from pcaserve.pca.lineage import Findings, Lineage, Notice
+from pcaserve.pca.recipe import Recipe
+from pcaserve.pca.residual.model import Matrix, ResidualModel, Tails
+
+# These put a 1% limit within about a tenth of its rate.
+HELD_OUT_ROWS = 8192
+# Runs of neighbours are dealt to the folds in turn. Single rows would leave a near copy of each
+# held-out row of a time series in the fit; whole fifths would cut pieces out of sorted data.
+_FOLDS, _RUNS = 5, 50
+_LEAST_ROWS_ABOVE = 2
+_PREVIEW_ROWS, _PREVIEW_SCORES = 2000, 20
+
+
+@dataclass(frozen=True)
+class ResidualFit:
+    model: ResidualModel
+    lineage: Lineage
+    findings: Findings
+    recipe: Recipe  # with the choices that were left to the fit
+
+
+def sample_positions(n: int, seed: int, most: int = HELD_OUT_ROWS) -> Integers:
+    return np.sort(np.random.default_rng(seed).choice(n, min(n, most, HELD_OUT_ROWS), False))
+
+
+def check_left_over(k: int, dimensions: int, recipe: Recipe) -> None:
+    if recipe.detector != "none" and k >= dimensions:
+        raise Invalid(
+            "invalid_option",
+            f"detector=reconstruction flags what the components leave over, and {k} components "
+            "leave nothing. Ask for fewer with n_components, or use detector=none.",
+        )
+
+
+def with_held_out_limits(
+    model: ResidualModel,
+    rows: Matrix,
+    hold_out: Callable[[Integers], tuple[Floats, Floats]],
+    recipe: Recipe,
+    progress: Callable[[float], None],
+) -> ResidualModel:
+    """`hold_out` fits the rows without a fold, and gives the fold's errors and T² from it."""
+    n = rows.shape[0]
+    runs = np.array_split(np.arange(n), _RUNS)
+    found: list[tuple[Floats, Floats]] = []
+    for first in range(min(_FOLDS, n)):
+        fold = np.concatenate(runs[first::_FOLDS])
+        try:
+            found.append(hold_out(fold[sample_positions(len(fold), recipe.seed)]))
+        except Invalid as error:
+            if error.code not in ("too_few_rows", "no_variance"):
+                raise
+            found.append(model.projection.distances(rows[fold]))  # the rest has no components
+        done = sum(len(errors) for errors, _ in found) / min(n, HELD_OUT_ROWS)
+        progress(min(done, 1.0))
+        if done >= 1:
+            break
+    errors, t2 = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    return _with_limits(model, errors, t2, recipe)
+
+
+def with_limits_from(model: ResidualModel, rows: Matrix, recipe: Recipe) -> ResidualModel:
+    """The model with limits from normal rows that it has never seen."""
+    if rows.shape[0] < 2:
+        raise Invalid("too_few_rows", "Limits need at least 2 rows. Send a few hundred.")
+    return _with_limits(model, *model.projection.distances(rows), recipe)
+
+
+def finish(
+    model: ResidualModel,
+    recipe: Recipe,
+    rows: Matrix,
+    positions: Integers,
+    solver: str,
+    constant: Flags,
+    warnings: tuple[Notice, ...],
+) -> ResidualFit:
+    """`rows` are the training rows at `positions`."""
+    projection = model.projection
+    rule, k = recipe.n_components, projection.n_components
+    if isinstance(rule, float) and (share := projection.explained_variance_ratio.sum()) < rule:
+        detail = (
+            f"By default at most {k} components are kept, and they hold {share:.1%} of the "
+            "variance. Give n_components for more or fewer."
+        )
+        warnings += (Notice("components_capped", detail),)
+        recipe = replace(recipe, n_components=k)
+    shown = np.linspace(0, len(positions) - 1, min(len(positions), _PREVIEW_ROWS)).astype(np.int64)
+    unrotated = replace(projection, whiten=bool(projection.whiten))
+    preview = unrotated.project(rows[shown], min(k, _PREVIEW_SCORES))
+    lineage = Lineage(preview=preview, preview_rows=positions[shown])
+    return ResidualFit(model, lineage, findings(model, solver, constant, warnings), recipe)
+
+
+def findings(
+    model: ResidualModel, solver: str, constant: Flags, warnings: tuple[Notice, ...]
+) -> Findings:
+    if (tails := model.tails) and tails.error.count * tails.false_alarm_rate < _LEAST_ROWS_ABOVE:
+        detail = (
+            f"The limit is extrapolated from {tails.error.count:,} held-out rows, too few to "
+            f"measure a false-alarm rate of {tails.false_alarm_rate:g}. Send more normal rows."
+        )
+        warnings += (Notice("few_rows", detail),)
+    return Findings(solver, tuple(np.flatnonzero(constant).tolist()), 0, (), 0, warnings)
+
+
+def _with_limits(model: ResidualModel, errors: Floats, t2: Floats, recipe: Recipe) -> ResidualModel:
+    if not np.isfinite(errors.sum() + t2.sum()):
+        raise Invalid(
+            "out_of_range", "Some rows are too far from the rest to set limits. Check their units."
+        )
+    return replace(model, tails=Tails(recipe.false_alarm_rate, Tail.of(errors), Tail.of(t2)))

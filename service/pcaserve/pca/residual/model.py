@@ -1,0 +1,103 @@
+"""A kernel or sparse model as it is stored and scored. It answers to the same calls as `Model`."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from pcaserve.errors import InvalidRow
+from pcaserve.pca.arrays import Floats
+from pcaserve.pca.detection.baseline import CERTAIN_SCORE
+from pcaserve.pca.detection.tail import Tail
+from pcaserve.pca.kernel.projection import KernelProjection
+from pcaserve.pca.results import Question, Scored
+from pcaserve.pca.sparse.projection import SparseProjection
+
+# A dense block of rows or, for a sparse projection, a CSR array too.
+Matrix: TypeAlias = Any
+
+# Overflow is found in the results, where it can be traced to its row.
+unchecked = np.errstate(over="ignore", invalid="ignore", divide="ignore")
+
+
+@dataclass(frozen=True)
+class Tails:
+    """What held-out normal rows gave."""
+
+    false_alarm_rate: float
+    error: Tail
+    t2: Tail
+
+
+@dataclass(frozen=True)
+class ResidualModel:
+    """Takes complete rows only."""
+
+    projection: KernelProjection | SparseProjection
+    tails: Tails | None = None
+
+    temporal: ClassVar[bool] = False
+
+    @property
+    def n_features(self) -> int:
+        return self.projection.n_features
+
+    def limits(self, false_alarm_rate: float | None = None) -> dict[str, float]:
+        if self.tails is None:
+            return {}
+        rate = false_alarm_rate or self.tails.false_alarm_rate
+        error = self.tails.error.limit(rate) + float(self.projection.round_off(0.0))
+        return {"reconstruction_error": error, "t2": self.tails.t2.limit(rate)}
+
+    def resume(self, _values: Floats) -> None:
+        return None
+
+    @unchecked
+    def project(self, rows: Matrix, n_components: int | None = None) -> Floats:
+        return _finite(self.projection.project(rows, n_components))
+
+    @unchecked
+    def inverse(self, scores: Floats) -> Floats:
+        return _finite(self.projection.inverse(scores))
+
+    @unchecked
+    def reconstruct(self, rows: Matrix) -> Floats:
+        return _finite(self.projection.reconstruct(rows))
+
+    @unchecked
+    def score(self, rows: Matrix, question: Question, _state: object = None) -> tuple[Scored, None]:
+        projection = self.projection
+        error, t2 = projection.distances(rows)
+        scored: Scored = {"reconstruction_error": _finite(error), "t2": _finite(t2)}
+        if self.tails:
+            rate = question.false_alarm_rate or self.tails.false_alarm_rate
+            ratio = score = _finite(
+                error / (self.tails.error.limit(rate) + projection.round_off(t2))
+            )
+            if isinstance(projection, KernelProjection):
+                score = np.maximum(ratio, CERTAIN_SCORE * projection.moved(rows))
+            scored = {
+                "anomaly": score > 1,
+                "anomaly_score": score,
+                "reconstruction_error": error,
+                "reconstruction_anomaly": ratio > 1,
+                "t2": t2,
+            }
+        if "scores" in question.include:
+            scored["scores"] = self.project(rows)
+        if "reconstruction" in question.include:
+            scored["reconstruction"] = self.reconstruct(rows)
+        if "log_likelihood" in question.include:
+            assert isinstance(projection, SparseProjection)
+            scored["log_likelihood"] = _finite(projection.log_likelihood(rows))
+        return scored, None
+
+
+def _finite(values: Floats) -> Floats:
+    fine = np.isfinite(values).reshape(len(values), -1).all(axis=1)
+    if not fine.all():
+        detail = (
+            "A value is so far from the training rows that the result overflows. Check its unit."
+        )
+        raise InvalidRow("out_of_range", detail, int(fine.argmin()))
+    return np.ascontiguousarray(values)
