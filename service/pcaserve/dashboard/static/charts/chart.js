@@ -73,7 +73,8 @@ function theme(colours, family) {
     linecolor: colours.edge,
     zerolinecolor: colours.edge,
     ticklabelstandoff: 4,
-    exponentformat: "power",
+    exponentformat: "e", // superscripts would need inline styles
+    minexponent: 6,
     separatethousands: true,
     title: { standoff: 10, font: { size: 12 } },
   };

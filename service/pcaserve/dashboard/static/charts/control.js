@@ -45,7 +45,7 @@ export function controlChart(view, onchoose) {
         showlegend: true, hoverdistance: -1,
         xaxis: { title: { text: "Row" }, range: [...range], showgrid: false, zeroline: false, showline: true, tickformat: ",~f", dtick: range[1] - range[0] < 10 ? 1 : undefined },
         yaxis: isLog
-          ? { title: { text: `${name} (log scale)` }, type: "log", dtick: 1, fixedrange: true }
+          ? { title: { text: `${name} (log scale)` }, type: "log", dtick: 1, tickformat: ",~g", fixedrange: true }
           : { title: { text: name }, rangemode: "tozero", zeroline: false, fixedrange: true },
       },
     };

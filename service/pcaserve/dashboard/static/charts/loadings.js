@@ -1,5 +1,8 @@
 // The components' weights on the columns, as a heat map.
 
+import { el } from "../ui/dom.js";
+import { number, signed } from "../ui/format.js";
+import { card } from "../ui/parts.js";
 import { chart, componentName, plain, shortLabel } from "./chart.js";
 
 const ROW_PIXELS = 26;
@@ -8,7 +11,7 @@ const TICK_PIXELS = 24;
 const NUMBER_PIXELS = 64;
 const MOST_LABELLED_ROWS = 16;
 
-export function loadingsChart(components, names) {
+export function loadingsCard(version, components, names) {
   const reach = components.reduce((most, row) => row.reduce((a, b) => Math.max(a, Math.abs(b)), most), 0);
   const labels = names.map(plain);
   const hovertext = components.map(() => labels);
@@ -19,9 +22,9 @@ export function loadingsChart(components, names) {
     const roomForNumbers = width / names.length > NUMBER_PIXELS && components.length <= MOST_LABELLED_ROWS;
     const heatMap = {
       type: "heatmap", z: components, y: components.map((_, at) => componentName(at)), hovertext,
-      zmin: -reach, zmax: reach, xgap: step === 1 ? 2 : 0, ygap: 2,
+      // With its own colour bar, or with no gap at all, Plotly sets styles that the policy forbids.
+      showscale: false, xgap: step === 1 ? 2 : 0, ygap: 2, zmin: -reach, zmax: reach,
       colorscale: [[0, colours.alarm], [0.5, colours.sunken], [1, colours.accent]],
-      colorbar: { thickness: 8, outlinewidth: 0, nticks: 5, ypad: 0 },
       texttemplate: roomForNumbers ? "%{z:.2f}" : "", textfont: { size: 12 },
       hovertemplate: "%{hovertext}<br>%{y}: %{z:.3f}<extra></extra>",
     };
@@ -36,5 +39,7 @@ export function loadingsChart(components, names) {
   });
   const rows = Math.min(Math.max(components.length, 3), MOST_LABELLED_ROWS);
   node.style.height = `${rows * ROW_PIXELS + AXIS_PIXELS}px`;
-  return node;
+  const scale = el("div.row.hint", number(-reach, 2), el("span.colour-scale"), signed(reach, (value) => number(value, 2)));
+  const which = components.length < version.n_components ? `the first ${components.length} components` : "each component";
+  return card({ title: "Loadings", hint: `The weight of each column in ${which}.`, tools: scale }, node);
 }

@@ -22,7 +22,5 @@ export function mapChart(coordinates, flags, onchoose) {
     data: [dots(flags ? "Normal" : "Rows", colours.accent, false), dots("Flagged", colours.alarm, true)],
     layout: { showlegend: true, xaxis: { visible: false }, yaxis: { visible: false } },
   });
-  const node = chart("Map of the rows", figure, { plotly_click: ({ points }) => onchoose(points[0].customdata) });
-  node.classList.add("tall");
-  return node;
+  return chart("Map of the rows", figure, { plotly_click: ({ points }) => onchoose(points[0].customdata) });
 }

@@ -39,8 +39,9 @@ export async function send(call, watch = {}) {
   }
   if (call.accept || status === 204) return response;
   const reply = JSON.parse(await response.text());
+  if (status === 202) return follow(reply, watch);
   watch.signal?.throwIfAborted();
-  return status === 202 ? follow(reply, watch) : reply;
+  return reply;
 }
 
 export async function everyItem(path, watch) {
@@ -58,14 +59,14 @@ export async function sampleFile(name) {
   return new File([await send({ path, accept: "text/csv" })], name, { type: "text/csv" });
 }
 
+/** An abort cancels the job. Where it comes too late for that, the result is still given. */
 async function follow(job, { signal, onprogress }) {
   const path = `/v1/jobs/${job.id}`;
   while (job.status === "queued" || job.status === "running") {
     onprogress?.(job.progress, job.status === "queued" ? "Waiting in the queue" : undefined);
     await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    job = await send({ path, method: signal?.aborted ? "DELETE" : "GET" });
+    job = await (signal?.aborted ? send({ path, method: "DELETE" }).catch(() => send({ path })) : send({ path }));
   }
-  signal?.throwIfAborted();
   if (job.status === "succeeded") return job.result;
   throw new Problem(job.error ?? { detail: "The job was cancelled." });
 }
@@ -79,8 +80,13 @@ function exchange(call, { signal, onprogress }) {
   for (const [name, value] of Object.entries(headersOf(call))) request.setRequestHeader(name, value);
   if (storedKey()) request.setRequestHeader("Authorization", `Bearer ${storedKey()}`);
   request.upload.onprogress = ({ loaded, total }) => onprogress?.(loaded / total, "Uploading");
-  request.upload.onload = () => onprogress?.(0);
-  signal?.addEventListener("abort", () => request.abort());
+  const abort = () => request.abort();
+  signal?.addEventListener("abort", abort);
+  request.upload.onload = () => {
+    onprogress?.(0);
+    // A job is about to start, and only the reply has the id to cancel it by.
+    if (call.job) signal?.removeEventListener("abort", abort);
+  };
   return new Promise((resolve, reject) => {
     const cause = call.file ? ", or the file has changed since it was chosen" : "";
     request.onload = () => resolve(request);

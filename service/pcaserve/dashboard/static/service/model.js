@@ -52,6 +52,6 @@ export function loadParameters(version, most, watch) {
   return send({ path: `${versionPath(version)}/parameters`, query }, watch);
 }
 
-export const isKernel = ({ options }) => (options.kernel ?? "linear") !== "linear";
-export const hasCauses = (version) => !isKernel(version) && version.data.format !== "npz";
+export const isKernel = ({ options }) => options.kernel !== "linear";
+export const hasCauses = (version) => !isKernel(version) && !version.options.sparse;
 export const keptVariance = (version) => version.explained_variance_ratio.reduce((sum, share) => sum + share, 0);

@@ -12,14 +12,15 @@ const formFile = (name) => (/^\w[\w.-]*$/.test(name) ? name : `"./${name.replace
 
 function commandFor(call) {
   const { method, file, json, saveAs } = call;
-  return [
+  const pieces = [
     `curl ${method && !file ? `-X ${method} ` : ""}${shellWord(addressOf(call))}`,
     storedKey() && '-H "Authorization: Bearer $PCASERVE_KEY"',
     ...Object.entries(headersOf(call)).map(([name, value]) => `-H ${shellWord(`${name}: ${value}`)}`),
     file && `-F ${shellWord(`file=@${formFile(file.name)}`)}`,
     json && `-d ${shellWord(JSON.stringify(json))}`,
     saveAs && `-o ${shellWord(saveAs)}`,
-  ].filter(Boolean).join(" \\\n  ");
+  ].filter(Boolean);
+  return pieces.join(pieces.length > 2 ? " \\\n  " : " ");
 }
 
 export function command(call) {

@@ -2,8 +2,13 @@
 
 const LOCALE = "en-US";
 const LISTED = 12;
+const MOST_DECIMALS = 6;
+// Outside these sizes, a number is written with an exponent.
+const [TINY, HUGE] = [1e-4, 1e9];
 const whole = new Intl.NumberFormat(LOCALE, { maximumFractionDigits: 0 });
 const clock = new Intl.DateTimeFormat(LOCALE, { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
+
+const minus = (text) => text.replace(/^-/, "−");
 
 export const count = (value) => whole.format(value);
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -12,20 +17,24 @@ export const signed = (value, show = number) => `${value > 0 ? "+" : ""}${show(v
 
 export function number(value, digits = 3) {
   const size = Math.abs(value);
-  const text = size && (size < 1e-4 || size >= 1e9)
+  const text = size && (size < TINY || size >= HUGE)
     ? value.toExponential(digits - 1)
     : size >= 10 ** digits ? count(value) : value.toLocaleString(LOCALE, { maximumSignificantDigits: digits });
-  return text.replace(/^-/, "−");
+  return minus(text);
 }
 
 export const percent = (share) => `${number(share * 100)}%`;
 export const roundPercent = (share) => `${number(Math.round(share * 1000) / 10 + 0)}%`;
 
-/** Two values, with digits enough to show how they differ: 100,000.2 and 100,000.7. */
-export function pair(first, second) {
-  const hidden = Math.log10(Math.max(Math.abs(first), Math.abs(second)) / Math.abs(first - second));
-  const digits = Number.isFinite(hidden) ? Math.min(Math.max(Math.ceil(hidden) + 2, 4), 12) : 4;
-  return [number(first, digits), number(second, digits)];
+/** Two values and the first less the second, to as many decimals as show how they differ. */
+export function contrast(first, second) {
+  const size = Math.max(Math.abs(first), Math.abs(second));
+  const step = Math.min(Math.abs(first - second) || Infinity, size / 10);
+  const decimals = Math.max(1 - Math.floor(Math.log10(step)), 0);
+  const show = decimals > MOST_DECIMALS || size >= HUGE
+    ? (value) => number(value, MOST_DECIMALS)
+    : (value) => minus(value.toLocaleString(LOCALE, { minimumFractionDigits: decimals, maximumFractionDigits: decimals }));
+  return [show(first), show(second), signed(first - second, decimals > MOST_DECIMALS ? number : show)];
 }
 
 export function bytes(size) {

@@ -25,8 +25,10 @@ export function table(columns, items, { pageSize = 12, nameOf } = {}) {
     const end = start + page.length;
     fill(body, page.map((item) => el("tr", columns.map((column) => cell("td", column, column.cell(item))))));
     fill(position, end ? `${count(start + 1)}–${count(end)} of ${count(matching.length)}` : "Nothing matches");
+    const focused = document.activeElement;
     previous.disabled = start === 0;
     next.disabled = end === matching.length;
+    if (focused.disabled) (focused === next ? previous : next).focus();
   }
 
   function filter({ target }) {

@@ -5,7 +5,7 @@ import { angles, meanShifts, sharedColumns } from "../service/drift.js";
 import { keptVariance, loadParameters, pageOf, PRODUCTION, versionPath } from "../service/model.js";
 import { curl } from "../ui/curl.js";
 import { el } from "../ui/dom.js";
-import { columnNames, count, listing, number, pair, percent, roundPercent, signed } from "../ui/format.js";
+import { columnNames, contrast, count, listing, number, roundPercent, signed } from "../ui/format.js";
 import { bar, card, clipped, figures, inline, menu } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
@@ -32,9 +32,10 @@ export async function compareTab(model, version, { query, signal }) {
     columnNotices(base, version, shared),
     headline(base, version, shifts, turns),
     el("div.split",
-      shifts ? meansCard(base, version, shifts) : absent("Means"),
-      turns ? subspaceCard(base, version, turns, to.components.length) : absent("Subspace")),
-    card({ title: "Side by side" }, sideBySide(both)),
+      el("div.stack",
+        shifts ? meansCard(base, version, shifts) : absent("Means"),
+        turns ? subspaceCard(base, version, turns, to.components.length) : absent("Subspace")),
+      el("div.stack", card({ title: "Side by side", hint: "Options are listed where they differ." }, sideBySide(both)))),
     curl(...both.map((each) => ({ path: `${versionPath(each)}/parameters` }))),
   ];
 }
@@ -60,7 +61,7 @@ function headline(base, version, shifts, turns) {
     ...Object.entries(LIMITS).map(([key, label]) => {
       const [before, after] = [base.limits[key], version.limits[key]];
       return before && after
-        ? { label, value: signed(Math.round((after / before - 1) * 1000) / 1000 + 0, percent), hint: `from ${number(before)} to ${number(after)}` }
+        ? { label, value: signed(after / before - 1, roundPercent), hint: `from ${number(before)} to ${number(after)}` }
         : { label, value: "–", hint: "not set in both" };
     }),
   );
@@ -72,7 +73,7 @@ function meansCard(base, version, shifts) {
   const unit = base.options.standardize ? `standard deviations of v${base.version}` : "each column's own unit";
   const columns = [
     { title: "Column", cell: ({ at }) => clipped(names[at]) },
-    ...[base, version].map((each, side) => ({ title: `v${each.version}`, kind: "number", cell: ({ from, to }) => pair(from, to)[side] })),
+    ...[base, version].map((each, side) => ({ title: `v${each.version}`, kind: "number", cell: ({ from, to }) => contrast(from, to)[side] })),
     { title: "", kind: "number.optional", cell: ({ shift }) => bar(Math.abs(shift) / longest) },
     { title: "Shift", kind: "number", cell: ({ shift }) => shiftText(base, shift) },
   ];

@@ -4,11 +4,12 @@ import { el } from "../ui/dom.js";
 import { columnName, count, listing, plural, time } from "../ui/format.js";
 import { card, facts } from "../ui/parts.js";
 
+const REASONS = { time: "a time stamp", text: "holds text", index: "a row index", excluded: "left out", extra: "not in the model" };
 const SEPARATORS = { ",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces" };
 
 /** What a preview and a finished fit both report. */
 export function readingFacts({ format, dialect, ignored_columns, missing_cells, status_words }) {
-  const ignored = ignored_columns.map(({ column, reason }) => `${columnName(column)} (${reason})`);
+  const ignored = ignored_columns.map(({ column, reason }) => `${columnName(column)} (${REASONS[reason] ?? reason})`);
   const words = Object.entries(status_words).map(([word, times]) => `${word} (${count(times)})`);
   const manner = [
     format.toUpperCase(),

@@ -1,7 +1,7 @@
 // One version: its size, its components, and what the fit found.
 
 import { biplotCard } from "../charts/biplot.js";
-import { loadingsChart } from "../charts/loadings.js";
+import { loadingsCard } from "../charts/loadings.js";
 import { screeChart } from "../charts/scree.js";
 import { send } from "../service/api.js";
 import { isKernel, keptVariance, loadParameters, versionPath } from "../service/model.js";
@@ -21,14 +21,13 @@ export async function overviewTab(_model, version, { signal }) {
   ]);
   const names = columnNames(version);
   const { components } = parameters;
-  const leading = components?.length < version.n_components ? `the first ${components.length} components` : "each component";
   return [
     version.warnings.map(({ code, detail }) => el("p.notice.caution", detail, el("code", code))),
     headline(version),
     el("div.split",
       card({ title: "Explained variance", hint: "Past the bend, components mostly hold noise." }, screeChart(version, parameters)),
       biplotCard(version, sample, components, names)),
-    components && card({ title: "Loadings", hint: `The weight of each column in ${leading}.` }, loadingsChart(components, names)),
+    components && loadingsCard(version, components, names),
     el("div.split", findingsCard(version), optionsCard(version)),
     curl({ path }, { path: `${path}/parameters` }, { path: `${path}/sample` }),
   ];

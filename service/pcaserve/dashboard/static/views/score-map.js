@@ -19,6 +19,7 @@ export function mapCard({ version, file, scored, signal }, choose) {
     fill(map);
     mapping.run(`Drawing the ${METHODS[method]} map`, async (watch) => {
       const { coordinates } = await send(call, watch);
+      watch.signal.throwIfAborted();
       fill(map, mapChart(coordinates, scored.anomaly, choose), curl(call));
     });
   }

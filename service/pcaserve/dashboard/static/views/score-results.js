@@ -41,6 +41,7 @@ export function scoreResults(context) {
     view.chosen = row;
     for (const link of list.querySelectorAll("[data-row]")) link.ariaCurrent = Number(link.dataset.row) === row;
     details.show(row);
+    details.node.scrollIntoView({ block: "nearest" });
     plot.draw();
   }
 
@@ -50,14 +51,16 @@ export function scoreResults(context) {
     view.statistic = statistics[at];
     plot.draw();
   }, { "aria-label": "Statistic" });
-  const hint = "Click a point for its causes. Drag to zoom, and double-click to zoom out.";
+  const hint = "Click a point for its causes. Drag to zoom.";
 
   if (file.size <= EAGER_BYTES) choose(highest);
   return [
     headline(version, view, flagged, highest),
-    card({ title: "Control chart", hint, tools: [picker, button("Download CSV", download)] }, downloading.node, plot),
-    el("div.split", details.node, list),
-    extras.includes("maps") && mapCard(context, choose),
+    el("div.split.wide-first",
+      card({ title: "Control chart", hint, tools: [picker, button("Download CSV", download)] }, downloading.node, plot),
+      details.node,
+      list,
+      extras.includes("maps") && mapCard(context, choose)),
     curl(call, fileCall),
   ];
 }

@@ -3,7 +3,7 @@
 import { hasCauses } from "../service/model.js";
 import { causesIn } from "../service/results-file.js";
 import { el, fill } from "../ui/dom.js";
-import { columnName, count, number, pair, plural, signed } from "../ui/format.js";
+import { columnName, contrast, count, number, plural } from "../ui/format.js";
 import { badge, bar, card, clipped, inline } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 import { task } from "../ui/task.js";
@@ -23,14 +23,15 @@ export function rowCard({ version, scored, statistics, labelOf, loadFile, signal
     chosen = row;
     input.value = row + 1;
     const isFlagged = scored.anomaly?.[row];
-    const measures = statistics.map(({ name, values, limit }) => `${name} ${number(values[row])}${limit ? ` (limit ${number(limit)})` : ""}`);
-    fill(summary, el("div",
+    const measures = statistics.map(({ name, values, limit }) =>
+      el("div", el("dt.hint", name), el("dd", el("strong", number(values[row])), limit && el("span.hint", ` / ${number(limit)}`))));
+    fill(summary,
       el("div.row",
         el("h3", `Row ${count(row + 1)}`),
         scored.anomaly && (isFlagged ? badge("Flagged", "alarm") : badge("Normal", "good")),
         scored.missing?.[row] > 0 && badge(plural(scored.missing[row], "gap"), "caution"),
         el("span.hint", labelOf(row))),
-      el("p.hint", measures.join(" · "))));
+      el("dl.measures", { title: "Value / limit" }, measures));
     if (!hasCauses(version)) return fill(causes, el("p.muted", "Kernel and sparse models give no causes."));
 
     // Rows chosen while the file is on its way share that one request.
@@ -44,19 +45,19 @@ export function rowCard({ version, scored, statistics, labelOf, loadFile, signal
     if (found && row === chosen) fill(causes, causesTable(found, isFlagged));
   }
 
-  const hint = "Expected is a column's value given the others.";
+  const hint = "Expected: given the other columns.";
   return { show, node: card({ title: "Causes", hint, tools: inline("Row", input) }, summary, loading.node, causes) };
 }
 
 function causesTable(causes, isFlagged) {
   if (!causes.length) return el("p.muted", "Every column is as expected.");
-  const both = ({ observed, expected }) => pair(observed ?? expected, expected);
+  const shown = ({ observed, expected }) => contrast(observed ?? expected, expected);
   const columns = [
     { title: "Column", cell: ({ column }) => el("strong", clipped(columnName(column))) },
     { title: "Share", cell: ({ share }) => el(isFlagged ? "span.alarm" : "span", bar(share), `${Math.round(share * 100)}%`) },
-    { title: "Observed", kind: "number", cell: (cause) => (cause.observed === null ? "gap" : both(cause)[0]) },
-    { title: "Expected", kind: "number", cell: (cause) => both(cause)[1] },
-    { title: "Off by", kind: "number.optional", cell: ({ observed, expected }) => observed !== null && signed(observed - expected) },
+    { title: "Observed", kind: "number", cell: (cause) => (cause.observed === null ? "gap" : shown(cause)[0]) },
+    { title: "Expected", kind: "number", cell: (cause) => shown(cause)[1] },
+    { title: "Off by", kind: "number.optional", cell: (cause) => cause.observed !== null && shown(cause)[2] },
   ];
   return table(columns, causes);
 }
