@@ -129,3 +129,12 @@ def test_a_workbook_has_limits(read, refusal):
     assert "413 document_too_large" in refusal(read.fit, file.getvalue(), XLSX)
     read.limit(max_document_bytes=50_000)
     assert "413 document_too_large" in refusal(read.fit, xlsx([[1, 2]] * 2000), XLSX)
+
+
+@pytest.mark.parametrize("days", [1e18, -1e15])
+def test_an_impossible_date_is_refused(read, refusal, days):
+    workbook = openpyxl.Workbook()
+    workbook.active.append([days, 1])
+    workbook.active["A1"].number_format = "[h]:mm:ss"
+    workbook.save(file := BytesIO())
+    assert "400 malformed_body" in refusal(read.fit, file.getvalue(), XLSX)

@@ -13,14 +13,15 @@ from pcaserve.formats.source import Chunk, Label, Text
 
 PADDING = ' \t\r\n\u00a0"'
 
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = re.compile(
     r"""(?: \d{4}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)  # 2024-01-31, 1/31/24
           | \d{4}-W?\d\d | \d{8}(?=T\d)                                     # 2024-01, 20240131T
-          | (?:[a-z]{3,9},?\ )? \d\d?[-\ ]?[a-z]{3,9}\.?[-\ ]?\d{2,4}       # Wed, 31 Jan 2024
-          | (?:[a-z]{3}\ )? [a-z]{3,9}\.?\ \d\d?,?\ \d{4}                   # Jan 31, 2024
+          | (?:[a-z]{3,9},?\ )? \d\d?[-\ ]?MONTH[-\ ]?\d{2,4}               # Wed, 31 Jan 2024
+          | (?:[a-z]{3}\ )? MONTH\ \d\d?,?\ \d{4}                           # Jan 31, 2024
           | \d+\ days?
         ) (?:[T\ ,_:].*)?
-        | \d+:\d\d.*""",
+        | \d+:\d\d.*""".replace("MONTH", _MONTH),
     re.VERBOSE | re.IGNORECASE,
 )
 _DRESSED_NUMBER = re.compile(
@@ -32,6 +33,7 @@ _DRESSED_NUMBER = re.compile(
 _PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _LONGEST_PLAIN = 15  # this many digits survive float64, and so any JSON reader
 _NUMBER_TYPES = frozenset({float, int})
+_LONGEST_VALUE = 80  # the patterns above would be slow on a long text
 _DIGIT = re.compile(r"\d")
 _TRUTH_VALUES = frozenset({"true", "false"})
 _INFINITIES = frozenset({"∞", "-∞", "+∞"})
@@ -48,6 +50,8 @@ def kind_of(text: str) -> Kind:
     """The kind of a cell that is not a number."""
     if not _DIGIT.search(text) or text == "#DIV/0!":
         return Kind.OTHER if text.lower() in _TRUTH_VALUES or text in _INFINITIES else Kind.WORD
+    if len(text) > _LONGEST_VALUE:
+        return Kind.OTHER
     if _TIME.fullmatch(text):
         return Kind.TIME
     return Kind.DRESSED if _DRESSED_NUMBER.fullmatch(text) else Kind.OTHER
@@ -55,9 +59,8 @@ def kind_of(text: str) -> Kind:
 
 def number_pattern(decimal: str) -> str:
     """What `parse_cell` reads as a number, for matching many cells at once."""
-    return (
-        rf"(?i)^[+-]?(([0-9]+[{decimal}]?[0-9]*|[{decimal}][0-9]+)(e[+-]?[0-9]+)?|inf(inity)?|nan)$"
-    )
+    digits = f"[0-9]+([{decimal}][0-9]*)?|[{decimal}][0-9]+"
+    return f"(?i)^[+-]?(({digits})(e[+-]?[0-9]+)?|inf(inity)?|nan)$"
 
 
 def parse_cell(cell: str, decimal: str = ".") -> float | str | None:

@@ -15,7 +15,7 @@ from pcaserve.formats.survey import Survey
 from pcaserve.formats.values import Markers, Picker
 from pcaserve.pca.arrays import Floats
 
-_MEMORY_BYTES = 64 << 20  # rows past this go to the scratch folder
+_MEMORY_BYTES = 96 << 20  # a larger table goes to the scratch folder
 _PREVIEW_ROWS = 5
 
 
@@ -73,7 +73,8 @@ def read_training(
         candidates = wanted.candidates(source)
     survey = Survey(source, candidates, markers, isinstance(wanted, Layout) or bool(wanted.columns))
 
-    spool = Spool(scratch / "rows", _MEMORY_BYTES)
+    fits_in_memory = first.values.nbytes <= _MEMORY_BYTES * first.progress  # as far as one can tell
+    spool = Spool(scratch / "rows", _MEMORY_BYTES if fits_in_memory else 0)
     kept = []
     for chunk in chain([first], source.chunks):
         values = survey.observe(chunk)

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pcaserve.errors import UnsupportedFormat
 from pcaserve.formats.body import Content, Limits, first_bytes, size_of
 from pcaserve.formats.readers.arrow_tables import (
+    CELL_BYTES,
     arrow_errors,
     longest_entry,
     rows_at_once,
@@ -42,7 +43,7 @@ def read(upload: Upload) -> Source:
     def batches() -> Iterator[tuple[pa.RecordBatch, float]]:
         with file:
             for batch in reader:
-                upload.limits.check_unpacked(batch.num_rows * batch.num_columns)
+                upload.limits.check_unpacked(batch.num_rows * batch.num_columns * CELL_BYTES)
                 batch.validate(full=True)  # the reader trusts the offsets that it is sent
                 height = rows_at_once(batch.num_columns, sum(map(longest_entry, batch.columns)))
                 for start in range(0, batch.num_rows, height):

@@ -27,7 +27,7 @@ _UNIT = re.compile(
       | [kmcnhdMG]?(m[23]?|g|s|l|a|v|w|wh|va|j|n|nm|pa|hz|bar[ag]?|ohms?|mol|b)
       | [cfkth] | psi[ag]? | rpm | pp[mb] | min | secs? | ph | pct | percent | [gl]pm | mmhg | rh
       | lbs? | ft | in | kscmh | counts? | utc | eur | usd | text""",
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 
 
@@ -54,7 +54,7 @@ def find_header(rows: Sequence[Row], upload: Upload) -> Header:
     stated = upload.parameters.get("header", "").lower()
     if stated not in ("", "present", "absent"):
         raise Invalid("bad_parameter", "In the Content-Type, header is 'present' or 'absent'.")
-    start = next((at for at in filled if sheet.is_data(rows[at])), len(rows))
+    start = sheet.data_start(filled)
     lead = [at for at in filled if at < start]
     header = None if stated == "absent" else sheet.heading_among(lead)
     if header is None or sheet.is_title(rows[header]):
@@ -65,7 +65,7 @@ def find_header(rows: Sequence[Row], upload: Upload) -> Header:
         if header is None:
             return Header(None, sheet.width, top, {"header": False, "skipped_rows": top})
 
-    names, first = rows[header], header + 1
+    names, first = _uncommented(rows[header], sheet.width), header + 1
     dialect: Dialect = {"header": True, "skipped_rows": header}
     second, *rest = [at for at in filled if at > header] or [header]
     if rest and sheet.is_units(rows[second], names, [rows[at] for at in rest]):
@@ -97,9 +97,22 @@ class _Sheet:
             at for at, cells in enumerate(zip(*typical, strict=True)) if any(map(_is_value, cells))
         ] or list(range(self.used_width))
 
-    def is_data(self, row: Row) -> bool:
-        has_value = any(_is_value(row[at]) for at in self._valued if at < len(row))
-        return has_value and not self.is_note(row)
+    def data_start(self, filled: list[int]) -> int:
+        """The first row of values. One that opens with a word is a note, if a header follows."""
+        start = None
+        for at in filled:
+            row = self._rows[at]
+            cells = [row[column] for column in self._valued if column < len(row)]
+            if any(map(_is_value, cells)):
+                if self.is_note(row):
+                    continue
+                start = at if start is None else start
+                if _classify(cells[0]) is not _Cell.NAME:
+                    break
+            elif start is not None:
+                names = {cell for cell in cells if _classify(cell) is _Cell.NAME}
+                start = None if len(names) == len(self._valued) > 1 else start
+        return len(self._rows) if start is None else start
 
     def is_note(self, row: Row) -> bool:
         """Whether a row starts with words and is too short for the table, as 'Rows,500' is."""
@@ -141,7 +154,8 @@ class _Sheet:
         seen_below = {cell for other in below for cell in other}
         units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells if cell not in seen_below)
         ones = row.count("1")
-        if 2 * units >= len(cells) and units > ones:
+        lone_letters = all(len(cell) == 1 and cell.isalpha() for cell in cells)  # or names: a, b, c
+        if 2 * units >= len(cells) and units > ones and not lone_letters:
             return True
         words = [row[at] for at in self._valued if at < len(row) and row[at] not in seen_below]
         unknown = [word for word in words if _classify(word) is _Cell.NAME]
@@ -178,6 +192,13 @@ class _Sheet:
             bool(self._expected) and self._expected <= set(map(fold, row))
         )
         return named and not any(map(_is_value, cells))
+
+
+def _uncommented(names: Row, width: int) -> Row:
+    """A header without the comment sign that numpy.savetxt puts before it."""
+    if names[0] == "#" and len(names) == width + 1:
+        return names[1:]
+    return [names[0].removeprefix("# "), *names[1:]]
 
 
 def _classify(cell: str) -> _Cell:

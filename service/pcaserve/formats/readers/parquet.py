@@ -16,6 +16,7 @@ from pcaserve.formats.source import Source, Upload
 
 _BUFFER_BYTES = 1 << 16  # for each column; without a buffer, a row group is read whole
 _ALL_BUFFERS_BYTES = 16 << 20
+_PARALLEL_BYTES = 512 << 20  # past this memory comes first, and each thread keeps a heap
 
 
 def read(upload: Upload) -> Source:
@@ -38,9 +39,12 @@ def read(upload: Upload) -> Source:
         done = 0
         with file:
             height = rows_at_once(len(schema), _row_bytes(file, table, options))
-            for batch in table.iter_batches(height, use_threads=n_rows > height):
+            threads = n_rows > height and file.size() < _PARALLEL_BYTES
+            for batch in table.iter_batches(height, use_threads=threads):
                 done += batch.num_rows
                 yield batch, done / max(n_rows, done, 1)
+                if file.size() >= _PARALLEL_BYTES:
+                    pa.default_memory_pool().release_unused()
 
     with arrow_errors("parquet"):
         return source_from_batches("parquet", schema, batches(), limits)

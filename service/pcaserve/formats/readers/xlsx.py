@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -28,22 +29,16 @@ _OVERLAP_BYTES = 32  # longer than a cell's reference
 _REFERENCE = re.compile(rb"""\sr=["']([A-Za-z]{0,7})([0-9]{1,10})["']""")
 _CELL_BYTES = 32  # the reader holds a sheet as one rectangle, with this much for each cell
 _LARGEST_EXACT_INTEGER = 2**53
+_DAMAGE = BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError, CalamineError
 
 
 def read(upload: Upload) -> Source:
-    try:
-        with open_content(upload.content) as file:
-            _check_size(ZipFile(file), upload)
-            file.seek(0)
-            sheet = _first_table(CalamineWorkbook.from_filelike(file))
-    except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, CalamineError) as error:
-        raise Malformed(
-            "malformed_body",
-            "The body is not an xlsx workbook, or it is damaged or has a password. "
-            "Save it as .xlsx or CSV, and send it with --data-binary.",
-        ) from error
+    with _workbook_errors(), open_content(upload.content) as file:
+        _check_size(ZipFile(file), upload)
+        file.seek(0)
+        sheet = _first_table(CalamineWorkbook.from_filelike(file))
     upload.limits.check_columns(sheet.width)
-    rows = ([_plain(cell) for cell in row] for row in sheet.iter_rows(preserve_errors=True))
+    rows = _rows(sheet)
     sample = list(islice(rows, SAMPLE_ROWS))
     header = find_header([list(map(str, row)) for row in sample], upload)
     width, height = header.width, chunk_height(header.width)
@@ -58,6 +53,27 @@ def read(upload: Upload) -> Source:
 
     dialect = {"sheet": sheet.name, **header.dialect}
     return Source("xlsx", header.names, width, without_totals(chunks()), dialect=dialect)
+
+
+@contextmanager
+def _workbook_errors() -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # A panic of the reader's Rust code is no Exception, and its class cannot be imported.
+        if not isinstance(error, _DAMAGE) and type(error).__name__ != "PanicException":
+            raise
+        raise Malformed(
+            "malformed_body",
+            "The body is not an xlsx workbook, or it is damaged, has a password or holds an "
+            "impossible date. Save it as .xlsx or CSV, and send it with --data-binary.",
+        ) from error
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[int | float | str]]:
+    with _workbook_errors():
+        for row in sheet.iter_rows(preserve_errors=True):
+            yield list(map(_plain, row))
 
 
 def _chunk(rows: list[list[int | float | str]], progress: float) -> Chunk:
@@ -100,7 +116,8 @@ def _first_table(workbook: CalamineWorkbook) -> CalamineSheet:
         for entry in workbook.sheets_metadata
         if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible
     ]
-    for sheet in map(workbook.get_sheet_by_name, names):
+    for name in names:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         rows = islice(sheet.iter_rows(), SAMPLE_ROWS) if sheet.height else ()
         if any(isinstance(parse_cell(str(cell)), float) for row in rows for cell in row):
             return sheet
