@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.harness import machine, report
 from benchmarks.harness.run import Run
 
-SECTIONS = ("serving", "footprint")
+SECTIONS = ("serving", "footprint", "doors", "fitting", "uploads", "large", "detection", "chart")
 
 
 def read_arguments():

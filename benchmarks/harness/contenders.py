@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import servers
 from benchmarks.harness.data import COMPONENTS, JSON, NPY, encode, to_json
+from benchmarks.peers import pipeline
 from benchmarks.peers.scoring import FIELDS, MODEL_FILE
 
 _TRAINING_ROWS = 5000
@@ -73,8 +72,7 @@ def prepare_models(folder, plant):
     rows = plant.rows(_TRAINING_ROWS)
     with OURS.start(folder) as server:
         limits = server.fit("plant", rows, n_components=COMPONENTS)["limits"]
-    scaler = StandardScaler().fit(rows)
-    pca = PCA(COMPONENTS, svd_solver="full").fit(scaler.transform(rows))
+    scaler, pca = pipeline.fit(rows, COMPONENTS, "full")
     np.savez(
         folder / MODEL_FILE,
         rows=rows,

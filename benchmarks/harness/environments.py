@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.harness.run import ROOT
+from tests.servers import environment_without_settings
 
 _HOME = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pcaserve-benchmarks"
 
@@ -54,5 +55,11 @@ def python_of(name):
     return python
 
 
+def variables():
+    """For any process that is timed. Without cached bytecode, a start would time the compiler."""
+    return environment_without_settings() | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
+
+
 def run_module(name, module, *arguments):
-    subprocess.run([python_of(name), "-m", module, *map(str, arguments)], cwd=ROOT, check=True)
+    environment = variables() | {"OPENBLAS_NUM_THREADS": "1"}
+    subprocess.run([python_of(name), "-m", module, *arguments], env=environment, check=True)

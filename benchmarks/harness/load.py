@@ -2,6 +2,7 @@
 
 import json
 import select
+import signal
 import socket
 import statistics
 import subprocess
@@ -18,7 +19,7 @@ from websockets.uri import parse_uri
 from benchmarks.harness.machine import LOAD_CORE, on_cores
 from benchmarks.harness.servers import AUTHORIZATION
 
-SECONDS = 1
+SECONDS, _LONGEST_SECONDS = 1, 300
 _READ_BYTES = 1 << 16
 
 
@@ -29,15 +30,23 @@ class Load(NamedTuple):
     busy: float
 
 
-def over_http(server, path, body, headers, connections):
-    command = ["wrk", "-t1", f"-c{connections}", f"-d{SECONDS}", "--timeout", "60"]
+def over_http(server, path, body, headers, connections, during=None):
+    """For a second, or for as long as the call `during` takes."""
+    seconds = _LONGEST_SECONDS if during else SECONDS
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout", "60"]
     for name, value in (AUTHORIZATION | headers).items():
         command += ["-H", f"{name}: {value}"]
     with tempfile.NamedTemporaryFile() as file, on_cores(LOAD_CORE):
         Path(file.name).write_bytes(body)
         command += ["-s", Path(__file__).with_suffix(".lua"), server.url + path, "--", file.name]
         before = server.cpu_seconds()
-        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
+            if during:
+                try:
+                    during()
+                finally:
+                    wrk.send_signal(signal.SIGINT)
+            output = wrk.stdout.read()
         used = server.cpu_seconds() - before
     totals = json.loads(output.splitlines()[-1])
     if totals["errors"] or not totals["requests"]:

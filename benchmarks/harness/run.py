@@ -3,6 +3,7 @@
 import statistics
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -29,14 +30,19 @@ class Run:
         return {name: [each[name] for each in rounds] for name in calls}
 
     def median_seconds(self, calls):
-        timed = {name: lambda call=call: seconds(call) for name, call in calls.items()}
-        return {name: statistics.median(all_) for name, all_ in self.interleaved(timed).items()}
+        rounds = self.interleaved({name: partial(seconds, call) for name, call in calls.items()})
+        return {name: statistics.median(times) for name, times in rounds.items()}
+
+
+def timed(call):
+    """The seconds that a call takes, and its result."""
+    started = time.perf_counter()
+    result = call()
+    return time.perf_counter() - started, result
 
 
 def seconds(call):
-    started = time.perf_counter()
-    call()
-    return time.perf_counter() - started
+    return timed(call)[0]
 
 
 def medians(records):

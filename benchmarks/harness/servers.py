@@ -11,10 +11,9 @@ import httpx
 import psutil
 
 from benchmarks.harness.data import NPY, encode
-from benchmarks.harness.environments import REQUIREMENTS, python_of
+from benchmarks.harness.environments import REQUIREMENTS, python_of, variables
 from benchmarks.harness.machine import SERVER_CORE, on_cores
-from benchmarks.harness.run import ROOT
-from tests.servers import PCASERVE, environment_without_settings, free_port
+from tests.servers import PCASERVE, free_port
 
 KEY = secrets.token_hex(16)
 AUTHORIZATION = {"Authorization": f"Bearer {KEY}"}
@@ -39,8 +38,7 @@ class Server:
             base_url=self.url, headers=AUTHORIZATION, timeout=600, trust_env=False
         )
         self._log = self._folder / f"server-{self.port}.log"
-        environment = environment_without_settings() | {"PYTHONPATH": str(ROOT)}
-        environment["OPENBLAS_NUM_THREADS"] = str(len(self._cores))
+        environment = variables() | {"OPENBLAS_NUM_THREADS": str(len(self._cores))}
         with self._log.open("w") as log, on_cores(self._cores):
             self.started = time.perf_counter()
             self.process = psutil.Popen(
@@ -78,11 +76,16 @@ class Server:
         headers = {"Content-Type": content_type, **(headers or {})}
         reply = self.http.post(path, content=content, headers=headers, params=options or None)
         if not reply.is_success:
-            raise RuntimeError(f"{path}: {reply.status_code} {reply.text[:300]}")
+            log = self._log.read_text()[-2000:] if reply.is_server_error else ""
+            raise RuntimeError(f"{path}: {reply.status_code} {reply.text[:300]}\n{log}")
         return reply
 
     def fit(self, name, rows, **options):
         return self.post(f"/v1/models/{name}/versions", encode(rows, NPY), NPY, **options).json()
+
+    def fit_new(self, content, content_type, **options):
+        path = f"/v1/models/{fresh_name()}/versions"
+        return self.post(path, content, content_type, **options).json()
 
     def processes(self):
         return [self.process, *self.process.children(recursive=True)]
@@ -97,6 +100,10 @@ class Server:
             with suppress(psutil.NoSuchProcess):
                 total += process.memory_info().rss
         return total
+
+
+def fresh_name():
+    return f"m{secrets.token_hex(6)}"
 
 
 def pcaserve(folder, cores=SERVER_CORE, environment=None, keys=True):

@@ -3,15 +3,13 @@
 import numpy as np
 from fastapi import FastAPI
 from pydantic import BaseModel
-from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
 
+from benchmarks.peers import pipeline
 from benchmarks.peers.scoring import MODEL_FILE
 from benchmarks.peers.tuning import serve
 
 app, model = FastAPI(), dict(np.load(MODEL_FILE))
-scaler = StandardScaler().fit(model["rows"])
-pca = PCA(len(model["components"])).fit(scaler.transform(model["rows"]))
+fitted = pipeline.fit(model["rows"], len(model["components"]))
 
 
 class Rows(BaseModel):
@@ -27,14 +25,9 @@ class Scored(BaseModel):
 # Async, because the hand-over to a thread costs more than these calls do.
 @app.post("/score")
 async def score(body: Rows) -> Scored:
-    scaled = scaler.transform(np.array(body.rows))
-    scores = pca.transform(scaled)
-    error = ((scaled - pca.inverse_transform(scores)) ** 2).sum(axis=1)
-    return Scored(
-        reconstruction_error=error.tolist(),
-        reconstruction_anomaly=(error > model["limit"]).tolist(),
-        t2=(scores**2 / pca.explained_variance_).sum(axis=1).tolist(),
-    )
+    error, t2 = pipeline.distances(fitted, np.array(body.rows))
+    flags = (error > model["limit"]).tolist()
+    return Scored(reconstruction_error=error.tolist(), reconstruction_anomaly=flags, t2=t2.tolist())
 
 
 serve(app)
