@@ -1,5 +1,6 @@
 """A client for the service. It needs only httpx and NumPy; docs/client.md is its manual."""
 
+from pcaserve.client.bodies import File
 from pcaserve.client.client import AsyncClient, Client, Series
 from pcaserve.client.errors import (
     AccessDenied,
@@ -24,7 +25,6 @@ from pcaserve.client.records import (
     ServiceInfo,
 )
 from pcaserve.client.scores import Scores
-from pcaserve.client.tables import File
 
 __all__ = [
     "AccessDenied",

@@ -10,16 +10,21 @@ from typing import Any, Literal, TypeAlias
 import httpx
 import numpy as np
 
+from pcaserve.client.bodies import table_of
 from pcaserve.client.errors import InvalidRequest
 from pcaserve.client.flows import Flow
+from pcaserve.client.frames import Frame
 from pcaserve.client.scores import Scores, score_names
 from pcaserve.client.session import Body, Call, Option, Session, route
-from pcaserve.client.tables import JSON, NPY, Frame, Rows, Table, table_of
+from pcaserve.client.tables import JSON, NPY, Rows, Table
 
 Operation: TypeAlias = Literal["score", "project", "inverse", "reconstruct"]
 
 _LEADING_ROW = re.compile(r"^Row (\d+)")
-_ENVELOPE = ("model", "version", "state", "warm", "state_from_version", "labels")
+_ROW_FIELDS = (
+    *("anomaly", "anomaly_score", "reconstruction_error", "reconstruction_anomaly", "t2"),
+    *("missing", "scores", "reconstruction", "log_likelihood", "causes"),
+)
 
 
 @dataclass(frozen=True)
@@ -85,8 +90,8 @@ def score(
         name: np.concatenate([part[name] for part in parts])
         if name != "causes"
         else list(chain.from_iterable(part[name] for part in parts))
-        for name in parts[0]
-        if name in Scores.__annotations__ or name == "anomaly"
+        for name in _ROW_FIELDS
+        if name in parts[0]
     }
     return Scores(
         model=first.model,
@@ -109,9 +114,12 @@ def _in_pieces(
     state: str | None,
     options: Mapping[str, Option],
 ) -> Flow[list[tuple[Envelope, Any]]]:
-    replies = []
+    replies: list[tuple[Envelope, Any]] = []
+    columns: list[str] = []
     for span in table.spans(table.piece_bytes):
-        body = Body(table.content_type, b"".join(table.encode(span)))
+        if len(replies) == 1 and isinstance(table, Frame) and operation != "inverse":
+            columns = yield from _column_names(session, replies[0][0], numbered=False)
+        body = table.piece(span, columns)
         try:
             response = yield from session.send(
                 rows_call(operation, ref, body, accept, state, options)
@@ -129,8 +137,8 @@ def _read(response: httpx.Response, accept: str) -> tuple[Envelope, Any]:
     if accept == NPY:
         return Envelope.of(response), np.load(BytesIO(response.content), allow_pickle=False)
     reply = response.json()
-    envelope = Envelope(reply["model"], reply["version"], reply.get("state"), reply.get("warm"))
-    return envelope, {name: values for name, values in reply.items() if name not in _ENVELOPE}
+    state, warm = reply.get("state"), reply.get("warm", False)
+    return Envelope(reply["model"], reply["version"], state, warm), reply
 
 
 def _fields(values: Any) -> dict[str, Any]:
@@ -140,9 +148,10 @@ def _fields(values: Any) -> dict[str, Any]:
     return {"missing": np.zeros(len(values["reconstruction_error"]), np.int64), **values}
 
 
-def _column_names(session: Session, envelope: Envelope) -> Flow[list[str]]:
+def _column_names(session: Session, envelope: Envelope, numbered: bool = True) -> Flow[list[str]]:
+    """Columns that have no names are `numbered` from 0, or else not listed."""
     description = yield from session.json(Call("GET", route("models", envelope.ref)))
-    return description["columns"] or list(map(str, range(description["n_features"])))
+    return description["columns"] or list(map(str, range(description["n_features"] * numbered)))
 
 
 def _counted_from(rows_before: int, error: InvalidRequest) -> InvalidRequest:

@@ -11,6 +11,7 @@ import numpy as np
 
 from pcaserve.client import batches, jobs
 from pcaserve.client.batches import Envelope, Operation
+from pcaserve.client.bodies import File, table_of, whole_body
 from pcaserve.client.flows import Awaiting, Blocking, Driver, Flow, driven
 from pcaserve.client.jobs import Progress
 from pcaserve.client.records import (
@@ -27,7 +28,7 @@ from pcaserve.client.records import (
 )
 from pcaserve.client.scores import Scores
 from pcaserve.client.session import Body, Call, Option, Session, route
-from pcaserve.client.tables import JSON, File, Rows, table_of, whole_body
+from pcaserve.client.tables import JSON, Rows
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _BINARY = "application/octet-stream"

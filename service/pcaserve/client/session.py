@@ -106,7 +106,9 @@ class Session:
                 failure.__cause__ = error
                 may_retry, asked = call.repeatable or isinstance(error, _NOT_SENT), 0.0
             else:
-                if response.is_success:
+                # A proxy's sign-in page comes with 200 too.
+                is_page = response.headers.get("content-type", "").startswith("text/html")
+                if response.is_success and not is_page:
                     return response
                 failure, asked = self._problem(response), _retry_after(response)
                 may_retry = failure.status in _TURNED_AWAY or (
@@ -133,7 +135,7 @@ class Session:
         return request
 
     def _problem(self, response: httpx.Response) -> Problem:
-        with suppress(ValueError, KeyError, TypeError):
+        with suppress(ValueError, KeyError, TypeError, httpx.ResponseNotRead):
             document = response.json()
             return problem(response.status_code, document["code"], document["detail"])
         return self._stranger(response)

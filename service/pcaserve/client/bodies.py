@@ -1,0 +1,75 @@
+"""Whatever the caller passes as rows: a file, or one of the kinds of table."""
+
+import secrets
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from urllib.parse import quote
+
+from pcaserve.client.errors import invalid
+from pcaserve.client.frames import Frame, PolarsFrame, pandas_table
+from pcaserve.client.session import Body, Chunks
+from pcaserve.client.tables import CHUNK_BYTES, Records, Rows, Sparse, Table, as_array
+
+
+@dataclass(frozen=True)
+class File:
+    """A file for the service to parse. Without `content_type`, its name tells its format."""
+
+    path: str | PathLike[str]
+    content_type: str | None = None
+
+    def body(self) -> Body:
+        path = Path(self.path)
+        content_type, opening, closing = self.content_type, "", ""
+        if not content_type:
+            boundary, name = secrets.token_hex(16), quote(path.name, errors="replace")
+            content_type = f"multipart/form-data; boundary={boundary}"
+            disposition = f'Content-Disposition: form-data; name="file"; filename="{name}"'
+            opening, closing = f"--{boundary}\r\n{disposition}\r\n\r\n", f"\r\n--{boundary}--\r\n"
+        path.stat()  # a missing file should fail here, and not halfway through a request
+
+        def chunks() -> Iterator[bytes]:
+            with path.open("rb") as file:
+                yield opening.encode()
+                yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+                yield closing.encode()
+
+        return Body(content_type, Chunks(chunks))
+
+
+def table_of(rows: Rows) -> Table:
+    table: Table
+    if _is(rows, "pandas", "DataFrame"):
+        table = pandas_table(rows)
+    elif _is(rows, "polars", "DataFrame"):
+        table = PolarsFrame(rows)
+    elif _is(rows, "pyarrow", "Table", "RecordBatch"):
+        table = Frame(rows)
+    elif _is(rows, "scipy.sparse", "sparray", "spmatrix") and rows.ndim == 2:
+        table = Sparse(rows.tocsr())
+    elif isinstance(rows, list) and rows and all(isinstance(row, Mapping) for row in rows):
+        table = Records(rows)
+    else:
+        table = Table(as_array(rows))
+    if 0 in table.shape:
+        raise invalid("no_rows", "The table has no rows or no columns. Send at least one of each.")
+    return table
+
+
+def whole_body(rows: Rows) -> Body:
+    """All rows in one body, which is made as it is sent. A path stands for its file."""
+    if isinstance(rows, str | PathLike):
+        rows = File(rows)
+    if isinstance(rows, File):
+        return rows.body()
+    table = table_of(rows)
+    return Body(table.content_type, Chunks(lambda: table.encode(slice(0, table.shape[0]))))
+
+
+def _is(rows: Rows, module: str, *kinds: str) -> bool:
+    """Imports nothing: whoever holds such an object has loaded its library."""
+    library = sys.modules.get(module)
+    return bool(library) and isinstance(rows, tuple(getattr(library, kind) for kind in kinds))
