@@ -55,6 +55,7 @@ class Chart extends HTMLElement {
     } catch (error) {
       return fill(this, problem(error));
     }
+    await new Promise((resolve) => setTimeout(resolve)); // lets the page respond between charts
     if (!this.isConnected) return;
     const style = getComputedStyle(this);
     const colours = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]));
@@ -83,7 +84,8 @@ function theme(colours, family) {
       font: { family, size: 12, color: colours.muted },
       paper_bgcolor: colours.surface,
       plot_bgcolor: colours.surface,
-      margin: { t: 10, r: 10, b: 10, l: 10 },
+      // Plotly draws everything again whenever it has to widen a margin.
+      margin: { t: 40, r: 16, b: 54, l: 70 },
       xaxis: axis,
       yaxis: axis,
       showlegend: false,

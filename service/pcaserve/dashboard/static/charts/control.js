@@ -4,7 +4,7 @@ import { count, number } from "../ui/format.js";
 import { chart, plain } from "./chart.js";
 
 // More points than this cannot be told apart, and SVG slows down with them.
-const BUCKETS = 800;
+const BUCKETS = 500;
 // Past this multiple of the limit, a linear axis would flatten everything near the limit.
 const LOG_SCALE_FROM = 30;
 
@@ -31,13 +31,13 @@ export function controlChart(view, onchoose) {
     return {
       data: [
         { ...trace(outline), name, mode: outline.length > 1 ? "lines" : "markers", line: { color: colours.accent, width: 1.25 } },
-        { ...trace(flagged), name: "Flagged", mode: "markers", marker: { color: colours.alarm, size: 5.5 } },
+        { ...trace(flagged), name: "Flagged", mode: "markers", marker: { color: colours.alarm, size: outline.length > BUCKETS ? 4 : 5.5 } },
         limit && {
           name: `Limit ${number(limit)}`, x: whole, y: [limit, limit], mode: "lines", hoverinfo: "skip",
-          line: { color: colours.alarm, width: 1.25, dash: "5px,4px" },
+          line: { color: colours.text, width: 1.25, dash: "5px,4px" },
         },
         chosen !== null && {
-          ...trace([chosen]), mode: "markers", showlegend: false,
+          ...trace([chosen]), mode: "markers", showlegend: false, cliponaxis: false,
           marker: { symbol: "circle-open", size: 14, color: colours.text, line: { width: 2 } },
         },
       ].filter(Boolean),

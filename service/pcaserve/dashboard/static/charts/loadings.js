@@ -6,13 +6,16 @@ import { card } from "../ui/parts.js";
 import { chart, componentName, plain, shortLabel } from "./chart.js";
 
 const ROW_PIXELS = 26;
-const AXIS_PIXELS = 70;
-const TICK_PIXELS = 24;
+const AXIS_PIXELS = 90;
+const TICK_PIXELS = 28;
 const NUMBER_PIXELS = 64;
 const MOST_LABELLED_ROWS = 16;
+// The colours end at this quantile, or a few large weights would leave the rest blank.
+const FULL_COLOUR_QUANTILE = 0.99;
 
 export function loadingsCard(version, components, names) {
-  const reach = components.reduce((most, row) => row.reduce((a, b) => Math.max(a, Math.abs(b)), most), 0);
+  const sizes = Float64Array.from(components.flat(), Math.abs).sort();
+  const reach = sizes[Math.floor(sizes.length * FULL_COLOUR_QUANTILE)] || sizes.at(-1);
   const labels = names.map(plain);
   const hovertext = components.map(() => labels);
 
@@ -32,7 +35,11 @@ export function loadingsCard(version, components, names) {
     return {
       data: [heatMap],
       layout: {
-        xaxis: { ...bare, tickvals: ticks, ticktext: ticks.map((at) => shortLabel(names[at])), fixedrange: step === 1 },
+        margin: { t: 0, r: 0, b: roomForNumbers ? 30 : AXIS_PIXELS },
+        xaxis: {
+          ...bare, tickvals: ticks, ticktext: ticks.map((at) => shortLabel(names[at])),
+          autotickangles: [0, -45], ticklabeloverflow: "allow", fixedrange: step === 1,
+        },
         yaxis: { ...bare, autorange: "reversed", fixedrange: true },
       },
     };

@@ -20,7 +20,7 @@ export function mapChart(coordinates, flags, onchoose) {
   };
   const figure = (colours) => ({
     data: [dots(flags ? "Normal" : "Rows", colours.accent, false), dots("Flagged", colours.alarm, true)],
-    layout: { showlegend: true, xaxis: { visible: false }, yaxis: { visible: false } },
+    layout: { showlegend: true, margin: { l: 0, r: 0, b: 0 }, xaxis: { visible: false }, yaxis: { visible: false } },
   });
   return chart("Map of the rows", figure, { plotly_click: ({ points }) => onchoose(points[0].customdata) });
 }

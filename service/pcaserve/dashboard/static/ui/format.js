@@ -29,7 +29,7 @@ export const roundPercent = (share) => `${number(Math.round(share * 1000) / 10 +
 /** Two values and the first less the second, to as many decimals as show how they differ. */
 export function contrast(first, second) {
   const size = Math.max(Math.abs(first), Math.abs(second));
-  const step = Math.min(Math.abs(first - second) || Infinity, size / 10);
+  const step = Math.min(Math.abs(first - second) || Infinity, size / 100);
   const decimals = Math.max(1 - Math.floor(Math.log10(step)), 0);
   const show = decimals > MOST_DECIMALS || size >= HUGE
     ? (value) => number(value, MOST_DECIMALS)

@@ -12,7 +12,7 @@ const METHODS = { tsne: "t-SNE", umap: "UMAP" };
 
 export function mapCard({ version, file, scored, signal }, choose) {
   const mapping = task(signal);
-  const map = el("div.stack");
+  const map = el("div.stack", el("p.blank-chart.hint", "Choose a method to draw the map."));
 
   function draw(method) {
     const call = { path: `${versionPath(version)}/map`, query: [["method", method]], file, job: true };
@@ -25,6 +25,6 @@ export function mapCard({ version, file, scored, signal }, choose) {
   }
 
   const tools = Object.entries(METHODS).map(([method, name]) => button(`Draw ${name}`, () => draw(method)));
-  const hint = "Rows that are alike lie together. Distances between groups mean little.";
+  const hint = "Similar rows lie together.";
   return card({ title: "Map", hint, tools }, mapping.node, map);
 }

@@ -24,14 +24,14 @@ export function rowCard({ version, scored, statistics, labelOf, loadFile, signal
     input.value = row + 1;
     const isFlagged = scored.anomaly?.[row];
     const measures = statistics.map(({ name, values, limit }) =>
-      el("div", el("dt.hint", name), el("dd", el("strong", number(values[row])), limit && el("span.hint", ` / ${number(limit)}`))));
+      el("div", el("dt.hint", name), el("dd", el("strong", number(values[row])), limit && el("span.hint", ` limit ${number(limit)}`))));
     fill(summary,
       el("div.row",
         el("h3", `Row ${count(row + 1)}`),
         scored.anomaly && (isFlagged ? badge("Flagged", "alarm") : badge("Normal", "good")),
         scored.missing?.[row] > 0 && badge(plural(scored.missing[row], "gap"), "caution"),
         el("span.hint", labelOf(row))),
-      el("dl.measures", { title: "Value / limit" }, measures));
+      el("dl.measures", measures));
     if (!hasCauses(version)) return fill(causes, el("p.muted", "Kernel and sparse models give no causes."));
 
     // Rows chosen while the file is on its way share that one request.
@@ -45,7 +45,7 @@ export function rowCard({ version, scored, statistics, labelOf, loadFile, signal
     if (found && row === chosen) fill(causes, causesTable(found, isFlagged));
   }
 
-  const hint = "Expected: given the other columns.";
+  const hint = "Each column, given the others.";
   return { show, node: card({ title: "Causes", hint, tools: inline("Row", input) }, summary, loading.node, causes) };
 }
 
