@@ -29,7 +29,7 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class _TensorParameters(BaseModel):
+class TensorParameters(BaseModel):
     """Clients add hints of their own here, such as MLServer's content_type."""
 
     binary_data_size: int | None = Field(None, ge=0)
@@ -40,13 +40,13 @@ class InputTensor(_Strict):
     name: str
     shape: list[Annotated[int, Field(ge=1)]] = Field(min_length=1, max_length=2)
     datatype: Literal[tuple(_DTYPES)]  # type: ignore[valid-type]
-    parameters: _TensorParameters | None = None
+    parameters: TensorParameters | None = None
     data: Any = Field(None, description="Numbers in row order, flat or nested; `null` is a gap.")
 
 
 class RequestedOutput(_Strict):
     name: str
-    parameters: _TensorParameters | None = None
+    parameters: TensorParameters | None = None
 
 
 class InferenceRequest(_Strict):
@@ -76,7 +76,7 @@ def read_request(
 
     tensors = []
     for tensor in request.inputs:
-        promised = tensor.parameters and tensor.parameters.binary_data_size
+        promised = tensor.parameters.binary_data_size if tensor.parameters else None
         if promised is None:
             tensors.append(_from_json(tensor, plain))
             continue

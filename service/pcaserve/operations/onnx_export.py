@@ -5,6 +5,7 @@ import json
 from pcaserve.errors import MissingExtra
 from pcaserve.operations.served import Served
 from pcaserve.operations.worker_process import Progress
+from pcaserve.pca.model import Model
 
 
 def export(served: Served, _progress: Progress) -> bytes:
@@ -17,4 +18,5 @@ def export(served: Served, _progress: Progress) -> bytes:
         "missing_values": served.facts.options.missing_values,
     }
     metadata = {k: v if isinstance(v, str) else json.dumps(v) for k, v in about.items()}
+    assert isinstance(served.model, Model)
     return to_onnx(served.model, metadata)

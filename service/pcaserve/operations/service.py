@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pcaserve.errors import Unavailable
 from pcaserve.formats.body import Limits
-from pcaserve.operations import inspection, metrics, portable
+from pcaserve.operations import compatibility, inspection, metrics, portable
 from pcaserve.operations.catalog import Catalog
 from pcaserve.operations.jobs import Jobs
 from pcaserve.operations.options import ParameterOptions
@@ -61,12 +61,12 @@ class Service:
             return await self.scorer.pool.run(write)
 
     async def export(self, reference: Reference, as_onnx: bool) -> tuple[Served, bytes]:
+        served = await self.catalog.open(reference)
         if as_onnx:
-            served = await self.catalog.open(reference)
+            compatibility.check_onnx(served.facts)
             write = partial(Deferred("pcaserve.operations.onnx_export", "export"), served)
             with self.scorer.pool.admission():
                 return served, await self.scorer.pool.run(write)
-        served = await self.catalog.open(reference)
         return served, await self.registry.call(portable.export, served.record)
 
     async def sample(self, reference: Reference) -> bytes:

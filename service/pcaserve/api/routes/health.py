@@ -55,7 +55,7 @@ async def readiness(exchange: TheExchange, service: TheService) -> Response:
 
 
 @router.get("/metrics", response_class=Response, **documented({200: _TEXT}))
-async def prometheus_metrics() -> Response:
+async def scrape() -> Response:
     """All workers' metrics, in Prometheus's text format."""
     return Response(await asyncio.to_thread(metrics.exposition), media_type=CONTENT_TYPE_LATEST)
 
