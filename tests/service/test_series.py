@@ -115,3 +115,20 @@ def test_a_stream_that_cannot_start_gets_a_problem(server, name, query, status):
     with pytest.raises(InvalidStatus) as refusal:
         stream(server, name, query)
     assert json.loads(refusal.value.response.body)["status"] == status
+
+
+def test_messages_sent_in_a_burst_are_answered_in_order(server, http, name):
+    fit(http, name, temporal=True)
+    expected = iter(score(http, name, SERIES)["anomaly_score"])
+    messages = [json.dumps({"rows": [row]}) for row in SERIES.tolist()]
+    for at in (50, 20, 19):
+        messages.insert(at, "bad")
+    with stream(server, name) as socket:
+        for message in messages:
+            socket.send(message)
+        for message in messages:
+            reply = json.loads(socket.recv(60))
+            if message == "bad":
+                assert reply["code"] == "malformed_body"
+            else:
+                assert reply["anomaly_score"] == [pytest.approx(next(expected))]

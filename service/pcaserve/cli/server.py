@@ -57,7 +57,7 @@ def _serve(settings: Settings, listener: socket.socket) -> None:
 
     from pcaserve.api.connection import Connection
     from pcaserve.api.logs import logging_config
-    from pcaserve.api.stream import MAX_MESSAGE_BYTES
+    from pcaserve.api.stream import MAX_MESSAGE_BYTES, StreamConnection
 
     config = uvicorn.Config(
         partial(_worker_app, settings),
@@ -66,7 +66,7 @@ def _serve(settings: Settings, listener: socket.socket) -> None:
         lifespan="on",
         workers=settings.workers,
         http=Connection,
-        ws="websockets-sansio",
+        ws=StreamConnection,
         ws_max_size=min(MAX_MESSAGE_BYTES, settings.max_body_bytes),
         ws_per_message_deflate=False,
         backlog=_BACKLOG,
