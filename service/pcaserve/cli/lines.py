@@ -13,6 +13,7 @@ from pcaserve.errors import TooLarge
 _READ_BYTES = 1 << 16
 _BATCH_BYTES, _BATCH_SECONDS = 1 << 21, 0.05
 _LONGEST_LINE_BYTES = 1 << 24
+_BLANK = b" \t\r\n,;"  # spreadsheets save an empty row as separators
 
 
 class Line(NamedTuple):
@@ -30,7 +31,7 @@ def as_they_come(pipe: BinaryIO) -> Iterator[list[Line]]:
         if len(rest) > _LONGEST_LINE_BYTES:
             raise TooLarge("line_too_long", "A line is past 16 MiB. Give the format with --type.")
         numbered = enumerate(lines, count + 1)
-        yield [Line(number, text.rstrip(b"\r\n")) for number, text in numbered if text.strip()]
+        yield [Line(at, text.rstrip(b"\r\n")) for at, text in numbered if text.strip(_BLANK)]
         count += len(lines)
 
 

@@ -76,7 +76,9 @@ class Stream:
         for batch in batches:
             lines += batch
             try:
-                body = formats.Body(_joined(lines[:SAMPLE_ROWS]), self.content_type)
+                # A garbled line is refused in its turn, and must not hide the header.
+                sample = _joined(lines[:SAMPLE_ROWS]).decode(errors="replace").encode()
+                body = formats.Body(sample, self.content_type)
                 dialect = open_source(body, self._names, _NO_LIMITS, None).dialect
             except ServiceError as error:
                 fault = error
@@ -143,8 +145,8 @@ class Stream:
             **self.options,
         )
         rows = list(chain.from_iterable(self.output.read(self.reply)))
-        if len(rows) < len(lines) and not self._header:
-            raise InvalidRequest(422, "no_rows", "It was taken for a title or a header.")
+        if len(rows) < len(lines):  # one was taken for a title, or stray quotes joined several
+            raise InvalidRequest(422, "no_rows", "It is not a row.")
         if answer.version != self.version.version:
             self.version = self.client.describe(answer.ref)
             note(f"From line {lines[0].number}, the version is {answer.ref}.")

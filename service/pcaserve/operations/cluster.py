@@ -59,7 +59,9 @@ def find_parts(patterns: Sequence[str]) -> list[Path]:
 def fit(
     scheduler: str, parts: Sequence[Body], options: FitOptions, limits: Limits, progress: Progress
 ) -> Contents:
-    _check(options)
+    options = compatibility.settle(options, sparse_body=False)
+    if options.robust or compatibility.kind_of(options) != "dense":
+        raise _one_machine_only("Robust, kernel and sparse fits cannot be split. Fit a plain one.")
     recipe = options.recipe
     with _cluster(scheduler) as cluster:
         surveys = (cluster.submit(_survey, part, options, limits).result() for part in parts)
@@ -80,12 +82,6 @@ def fit(
     report = report.model_copy(update={"digest": f"sha256:{digest}"})
     n_rows = whole.summary.n_rows
     return assemble(fitted, options, layout.names, report, Provenance("fit", None, n_rows, n_rows))
-
-
-def _check(options: FitOptions) -> None:
-    compatibility.check_fit(options)
-    if options.robust or compatibility.kind_of(options) != "dense":
-        raise _one_machine_only("A robust, kernel or uncentred fit needs all rows in one place.")
 
 
 @contextmanager
