@@ -43,11 +43,11 @@ def test_exact_scores_match_scikit_learn(http, name, kernel, standardize, width)
 def test_the_error_is_the_distance_in_feature_space(http, name):
     rows, new = plant_rows(), plant_rows(20, seed=1) + 0.3
     made = fit(http, name, rows, kernel="rbf")
-    assert made["options"]["gamma"] == pytest.approx(1 / 6)
+    gamma = made["options"]["gamma"]
     assert made["options"]["detector"] == "reconstruction"
     scaler = StandardScaler().fit(rows)
     among, across = (
-        rbf_kernel(scaler.transform(each), scaler.transform(rows)) for each in (rows, new)
+        rbf_kernel(scaler.transform(each), scaler.transform(rows), gamma) for each in (rows, new)
     )
     reply = score(http, name, new, include="scores")
     squares = np.array(reply["scores"]) ** 2
@@ -59,7 +59,7 @@ def test_the_error_is_the_distance_in_feature_space(http, name):
 
 
 @pytest.mark.parametrize(
-    ("n", "noise", "in_order"), [(500, 0.05, False), (1000, 0.1, True), (6000, 0.05, False)]
+    ("n", "noise", "in_order"), [(300, 0.15, False), (600, 0.1, True), (3000, 0.05, False)]
 )
 def test_the_centre_of_a_ring_is_flagged(http, name, n, noise, in_order):
     rows = ring(n, noise=noise)
@@ -95,7 +95,7 @@ def test_landmarks_are_seeded_and_come_close_to_the_exact_fit(http, name):
     exact, first, again, other = scores
     assert (first == again).all()
     assert (first != other).any()
-    assert abs(aligned(first, exact) - exact).mean() < 1e-3
+    assert abs(aligned(first, exact) - exact).mean() < 0.01 * exact.std()
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
@@ -143,6 +143,13 @@ def test_a_move_in_a_constant_column_is_flagged_in_any_unit(http, name):
 def test_a_kernel_too_narrow_to_flag_says_so(http, name):
     made = fit(http, name, kernel="rbf", gamma=1e4, n_components=5)
     assert "weak_detector" in [each["code"] for each in made["warnings"]]
+
+
+def test_a_column_swamped_by_a_gross_value_is_named(http, name):
+    rows = ring(300)
+    rows[7, 1] = -9999
+    (warning,) = fit(http, name, rows, kernel="rbf")["warnings"]
+    assert (warning["code"], "column 2" in warning["detail"]) == ("weak_detector", True)
 
 
 @pytest.mark.parametrize("rows", [[[1], [2]], [[1, 2], [1, 2], [3, 5]], [[0, 0]] * 9 + [[1, 1]]])

@@ -83,7 +83,13 @@ def settle(options: FitOptions, sparse_body: bool) -> FitOptions:
     sparse = (sparse_body or not options.center) if options.sparse is None else options.sparse
     options = options.model_copy(update={"sparse": sparse})
     # Truncated SVD is of the matrix as it is.
-    defaults = {"detector": default_detector(options), "standardize": options.center}
+    defaults: dict[str, object] = {
+        "detector": default_detector(options),
+        "standardize": options.center,
+    }
+    # Identity covariance needs every direction, and the plain error needs one left over.
+    if options.whiten == "zca" and not sparse and options.detector != "reconstruction":
+        defaults["n_components"] = "all"
     unset = defaults.keys() - options.model_fields_set
     options = options.model_copy(update={name: defaults[name] for name in unset})
     check_fit(options)

@@ -40,7 +40,8 @@ class Notes(Options):
 class FitOptions(Notes):
     n_components: _Count | _Fraction | Literal["elbow", "mle", "all"] = Field(
         Recipe.n_components,
-        description="A count, a variance fraction below 1, `elbow`, `mle` or `all`.",
+        description="A count, a variance fraction below 1, `elbow`, `mle` or `all`. "
+        "A dense fit with `whiten=zca` defaults to `all`.",
     )
     standardize: bool = Field(
         Recipe.standardize,
@@ -65,7 +66,7 @@ class FitOptions(Notes):
     robust: bool = Field(Recipe.robust, description="Outlying rows do not steer the components.")
     kernel: KernelName = Field(Recipe.kernel, description="`rbf` or `poly` for curved data.")
     gamma: float | None = Field(
-        None, gt=0, description="The kernel's γ. By default 1 / columns, for standardized rows."
+        None, gt=0, description="The kernel's γ. By default it is set from the rows' distances."
     )
     degree: int | None = Field(None, ge=1, le=10, description="For `poly`; 3 by default.")
     coef0: float | None = Field(None, ge=0, description="For `poly`; 1 by default.")

@@ -1,5 +1,7 @@
 """Fits and calibrations of kernel and sparse models, from a table that has been read."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -21,13 +23,13 @@ _CHOSEN = ("n_components", "gamma", "degree", "coef0", "n_landmarks")
 
 
 def fit(
-    table: TrainingTable, options: FitOptions, progress: Progress
+    table: TrainingTable, options: FitOptions, names: Sequence[str], progress: Progress
 ) -> tuple[ResidualFit, FitOptions]:
     _check_gaps(table, options)
     if options.sparse:
         fitted = sparse_fitting.fit(_matrix(table), table.epsilon, options.recipe, progress)
     else:
-        fitted = kernel_fitting.fit(table, options.recipe, progress)
+        fitted = kernel_fitting.fit(table, options.recipe, names, progress)
     chosen = {name: getattr(fitted.recipe, name) for name in _CHOSEN}
     return fitted, options.model_copy(update=chosen)
 

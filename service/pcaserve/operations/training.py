@@ -32,7 +32,7 @@ def fit(options: FitOptions, upload: Upload, progress: Progress) -> Made:
     if compatibility.kind_of(options) == "dense":
         fitted = fitting.fit(table, options.recipe, _labels(table), progress)
     else:
-        fitted, options = Deferred(_RESIDUAL, "fit")(table, options, progress)
+        fitted, options = Deferred(_RESIDUAL, "fit")(table, options, _labels(table), progress)
     provenance = Provenance("fit", None, n_rows=table.shape[0], n_samples=table.shape[0])
     return Made(assemble(fitted, options, table.names, report, provenance), report.digest)
 

@@ -2,11 +2,21 @@
 
 from fastapi.routing import APIRoute
 
-from pcaserve.api.routes import aliases, fits, health, inference, jobs, lists, models, portable
+from pcaserve.api.routes import (
+    aliases,
+    fits,
+    health,
+    inference,
+    jobs,
+    lists,
+    maps,
+    models,
+    portable,
+)
 
 ROUTES = [
     route
-    for module in (fits, lists, models, aliases, portable, jobs, inference, health)
+    for module in (fits, lists, models, aliases, maps, portable, jobs, inference, health)
     for route in module.router.routes
     if isinstance(route, APIRoute)
 ]

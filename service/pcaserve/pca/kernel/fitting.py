@@ -1,6 +1,6 @@
 """A kernel fit: one pass for the scale and a sample, and one for the components."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import comb
 
@@ -10,11 +10,11 @@ from pcaserve.errors import Invalid, TooLarge
 from pcaserve.pca.arrays import Floats, Integers
 from pcaserve.pca.blocks import cache_height, even_blocks
 from pcaserve.pca.decomposition import check_shape, signs_of
-from pcaserve.pca.kernel.function import Gaussian, Polynomial
+from pcaserve.pca.kernel.defaults import with_defaults
+from pcaserve.pca.kernel.notices import about_strength
 from pcaserve.pca.kernel.preimage import Preimage
-from pcaserve.pca.kernel.projection import KernelProjection
+from pcaserve.pca.kernel.projection import Embedding, KernelProjection
 from pcaserve.pca.kernel.solving import Solved, solve
-from pcaserve.pca.lineage import Notice
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.residual import learning
 from pcaserve.pca.residual.learning import ResidualFit
@@ -25,12 +25,7 @@ from pcaserve.pca.sources import within
 from pcaserve.pca.summary import summarize
 
 MAX_COLUMNS = 4096
-# Up to here an exact fit takes seconds. Past it, time goes with rows × landmarks².
-_EXACT_ROWS, _LANDMARKS = 2000, 1000
-_DEGREE, _COEF0 = 3, 1.0
 _SAMPLE_CELLS = 2**24
-# The share of the work that the pass for the components is reported as.
-_MAIN_PASS = 0.6
 # A row's own rounding comes on top of that of the training rows.
 _LEEWAY_ROUNDINGS = 4
 
@@ -55,12 +50,14 @@ class _Scaled:
         for block in even_blocks(self.source, cache_height(self.shape[1])):
             yield (block - self.mean) / self.scale
             done += len(block)
-            self.progress(done / self.shape[0])
+            self.progress(learning.COMPONENTS_SHARE * done / self.shape[0])
 
 
 @unchecked
-def fit(rows: Rows, recipe: Recipe, progress: Callable[[float], None]) -> ResidualFit:
-    """Fit complete rows."""
+def fit(
+    rows: Rows, recipe: Recipe, names: Sequence[str], progress: Callable[[float], None]
+) -> ResidualFit:
+    """Fit complete rows. `names` label the columns in warnings."""
     n, d = rows.shape
     if d > MAX_COLUMNS:
         raise TooLarge(
@@ -73,29 +70,18 @@ def fit(rows: Rows, recipe: Recipe, progress: Callable[[float], None]) -> Residu
     summary, scale = columns.summary, columns.scale
     # A polynomial kernel depends on the origin, which only standardizing may move.
     mean = summary.mean if recipe.standardize or recipe.kernel == "rbf" else np.zeros(d)
-    recipe = _with_defaults(recipe, columns, mean)
-    kernel = _kernel(recipe)
-    random = np.random.default_rng(recipe.seed)
-
-    def solve_with_landmarks(rows: Rows, among: Floats, recipe: Recipe) -> Solved:
-        return solve(
-            rows, kernel, among[random.permutation(len(among))[: recipe.n_landmarks]], recipe
-        )
-
     positions, sample = _draw(rows, recipe.seed)
     scaled = (sample - mean) / scale
-    all_scaled = _Scaled(rows, mean, scale, lambda done: progress(done * _MAIN_PASS))
-    solved = solve_with_landmarks(all_scaled, scaled, recipe)
-    _check_count(solved, recipe, columns.n_varying)
+    recipe = with_defaults(recipe, scaled, n)
 
-    scores = solved.embedding.scores(scaled)
-    signs = np.append(signs_of(scores.T), 1.0)
-    embedding = solved.embedding
+    solved = solve(_Scaled(rows, mean, scale, progress), scaled, recipe)
+    _check_count(solved, recipe, columns.n_varying)
+    embedding, scores = _with_signs(solved.embedding, scaled)
     projection = KernelProjection(
         mean,
         scale,
-        replace(embedding, weights=embedding.weights * signs, offsets=embedding.offsets * signs),
-        Preimage.learn(scores * signs[:-1], scaled),
+        embedding,
+        Preimage.learn(scores, scaled),
         solved.spectrum,
         solved.total_variance,
         n_samples=n,
@@ -107,21 +93,11 @@ def fit(rows: Rows, recipe: Recipe, progress: Callable[[float], None]) -> Residu
     def hold_out(fold: Integers) -> tuple[Floats, Floats]:
         rest = np.delete(scaled, fold, axis=0)
         same_k = replace(recipe, n_components=projection.n_components)
-        return solve_with_landmarks(RowsInMemory(rest), rest, same_k).embedding.distances(
-            scaled[fold]
-        )
+        return solve(RowsInMemory(rest), rest, same_k).embedding.distances(scaled[fold])
 
-    model = ResidualModel(projection)
-    if recipe.detector != "none":
-        model = learning.with_held_out_limits(
-            model,
-            sample,
-            hold_out,
-            recipe,
-            lambda done: progress(_MAIN_PASS + done * (1 - _MAIN_PASS)),
-        )
+    model = learning.with_held_out_limits(projection, sample, hold_out, recipe, progress)
     solver = "eigh" if recipe.n_landmarks == n else "nystroem"
-    warnings = _about_strength(model, projection)
+    warnings = tuple(about_strength(model, embedding, sample, summary.deviation, names))
     return learning.finish(model, recipe, sample, positions, solver, summary.constant, warnings)
 
 
@@ -134,28 +110,14 @@ def calibrate(model: ResidualModel, rows: Rows, recipe: Recipe) -> ResidualModel
     return learning.with_limits_from(model, _draw(rows, recipe.seed)[1], recipe)
 
 
-def _with_defaults(recipe: Recipe, columns: Problem, mean: Floats) -> Recipe:
-    """The default γ gives a typical row a squared length of 1: 1 / d for standardized rows."""
-    summary = columns.summary
-    n = summary.n_rows
-    off_centre = (summary.mean - mean) / columns.scale
-    mean_square = columns.total_variance * (n - 1) / n + float(off_centre @ off_centre)
-    recipe = replace(
-        recipe,
-        gamma=recipe.gamma or 1 / mean_square,
-        n_landmarks=min(recipe.n_landmarks or (n if n <= _EXACT_ROWS else _LANDMARKS), n),
+def _with_signs(embedding: Embedding, sample: Floats) -> tuple[Embedding, Floats]:
+    """Turn each component so that its largest score is positive. Gives the scores too."""
+    scores = embedding.scores(sample)
+    signs = np.append(signs_of(scores.T), 1.0)
+    turned = replace(
+        embedding, weights=embedding.weights * signs, offsets=embedding.offsets * signs
     )
-    if recipe.kernel == "rbf":
-        return recipe
-    coef0 = _COEF0 if recipe.coef0 is None else recipe.coef0
-    return replace(recipe, degree=recipe.degree or _DEGREE, coef0=coef0)
-
-
-def _kernel(recipe: Recipe) -> Gaussian | Polynomial:
-    assert recipe.gamma
-    if recipe.degree is None or recipe.coef0 is None:
-        return Gaussian(recipe.gamma)
-    return Polynomial(recipe.gamma, recipe.degree, recipe.coef0)
+    return turned, scores * signs[:-1]
 
 
 def _draw(rows: Rows, seed: int) -> tuple[Integers, Floats]:
@@ -194,18 +156,3 @@ def _check_left_over(k: int, recipe: Recipe, n_varying: int) -> None:
         if recipe.coef0:
             monomials = comb(n_varying + recipe.degree, recipe.degree) - 1
         learning.check_left_over(k, monomials, recipe)
-
-
-def _about_strength(model: ResidualModel, projection: KernelProjection) -> tuple[Notice, ...]:
-    """An rbf error levels off, so a limit can be out of every row's reach."""
-    embedding = projection.embedding
-    if not model.tails or not isinstance(embedding.kernel, Gaussian):
-        return ()
-    farthest = 1 + embedding.offsets[-1] - embedding.offsets[:-1] @ embedding.offsets[:-1]
-    if model.limits()["reconstruction_error"] < 0.9 * farthest:
-        return ()
-    detail = (
-        "Some normal rows are as far from the others as this kernel can tell, so hardly any row "
-        "will be flagged. Lower gamma, or fit on more rows and without gross ones."
-    )
-    return (Notice("weak_detector", detail),)

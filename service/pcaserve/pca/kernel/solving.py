@@ -13,6 +13,7 @@ from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.blocks import even_blocks
 from pcaserve.pca.component_count import count_components
+from pcaserve.pca.kernel.defaults import kernel_of
 from pcaserve.pca.kernel.function import Gaussian, Polynomial
 from pcaserve.pca.kernel.projection import Embedding
 from pcaserve.pca.recipe import Recipe
@@ -76,9 +77,10 @@ class _Coordinates:
         return own
 
 
-def solve(rows: Rows, kernel: Gaussian | Polynomial, candidates: Floats, recipe: Recipe) -> Solved:
-    """Fit scaled rows, with landmarks from `candidates`. A count past the rank is cut to it."""
-    coordinates = _Coordinates(rows, kernel, candidates)
+def solve(rows: Rows, sample: Floats, recipe: Recipe) -> Solved:
+    """Fit scaled rows, with landmarks drawn from `sample`. A count past the rank is cut to it."""
+    kernel, drawn = kernel_of(recipe), np.random.default_rng(recipe.seed).permutation(len(sample))
+    coordinates = _Coordinates(rows, kernel, sample[drawn[: recipe.n_landmarks]])
     summary = summarize(coordinates)
     n, mean = summary.count, summary.mean
     floor = _LEAST_VARIANCE * coordinates.mean_square

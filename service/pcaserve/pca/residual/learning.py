@@ -8,10 +8,14 @@ import numpy as np
 from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.tail import Tail
+from pcaserve.pca.kernel.projection import KernelProjection
 from pcaserve.pca.lineage import Findings, Lineage, Notice
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.residual.model import Matrix, ResidualModel, Tails
+from pcaserve.pca.sparse.projection import SparseProjection
 
+# The share of a fit that its components are reported as. The limits are the rest.
+COMPONENTS_SHARE = 0.7
 # These put a 1% limit within about a tenth of its rate.
 HELD_OUT_ROWS = 8192
 # Runs of neighbours are dealt to the folds in turn. Single rows would leave a near copy of each
@@ -43,14 +47,16 @@ def check_left_over(k: int, dimensions: int, recipe: Recipe) -> None:
 
 
 def with_held_out_limits(
-    model: ResidualModel,
+    projection: KernelProjection | SparseProjection,
     rows: Matrix,
     hold_out: Callable[[Integers], tuple[Floats, Floats]],
     recipe: Recipe,
     progress: Callable[[float], None],
 ) -> ResidualModel:
     """`hold_out` fits the rows without a fold, and gives the fold's errors and T² from it."""
-    n = rows.shape[0]
+    model, n = ResidualModel(projection), rows.shape[0]
+    if recipe.detector == "none":
+        return model
     runs = np.array_split(np.arange(n), _RUNS)
     found: list[tuple[Floats, Floats]] = []
     for first in range(min(_FOLDS, n)):
@@ -60,9 +66,9 @@ def with_held_out_limits(
         except Invalid as error:
             if error.code not in ("too_few_rows", "no_variance"):
                 raise
-            found.append(model.projection.distances(rows[fold]))  # the rest has no components
+            found.append(projection.distances(rows[fold]))  # the rest has no components
         done = sum(len(errors) for errors, _ in found) / min(n, HELD_OUT_ROWS)
-        progress(min(done, 1.0))
+        progress(COMPONENTS_SHARE + (1 - COMPONENTS_SHARE) * min(done, 1.0))
         if done >= 1:
             break
     errors, t2 = (np.concatenate(parts) for parts in zip(*found, strict=True))

@@ -16,10 +16,8 @@ from pcaserve.pca.sparse.problem import SparseProblem
 from pcaserve.pca.sparse.projection import Sparse
 from pcaserve.pca.sparse.solving import solve
 
-# Axes this rough leave a row's error within a small part of its spread, in a sixth of the time.
-_FOLD_TOLERANCE = 0.03
-# The share of the work that the components are reported as.
-_COMPONENTS = 0.7
+# Axes this rough leave a row's error within a small part of its spread, in a fraction of the time.
+_FOLD_TOLERANCE = 0.05
 # A column with fewer values than this has no deviation worth dividing by.
 _RARE_VALUES = 5
 
@@ -36,7 +34,7 @@ def fit(
     projection, solver = solve(problem, recipe)
     learning.check_left_over(projection.n_components, problem.n_varying, recipe)
     del problem
-    progress(_COMPONENTS)
+    progress(learning.COMPONENTS_SHARE)
 
     def hold_out(fold: Integers) -> tuple[Floats, Floats]:
         rest = rows[np.delete(np.arange(n), fold)]
@@ -45,15 +43,7 @@ def fit(
         fitted, _ = solve(SparseProblem(rest, recipe, epsilon), same_k, _FOLD_TOLERANCE)
         return fitted.distances(rows[fold])
 
-    model = ResidualModel(projection)
-    if recipe.detector != "none":
-        model = learning.with_held_out_limits(
-            model,
-            rows,
-            hold_out,
-            recipe,
-            lambda done: progress(_COMPONENTS + done * (1 - _COMPONENTS)),
-        )
+    model = learning.with_held_out_limits(projection, rows, hold_out, recipe, progress)
     warnings = _about_scale(rows, recipe)
     return learning.finish(model, recipe, rows, np.arange(n), solver, constant, warnings)
 

@@ -19,7 +19,7 @@ _LEAST_COUNT = 24
 _RESIDUAL_FLOOR = 16 * FLOAT64_EPSILON
 # Where orthogonalizing leaves less than this share of a vector, its rounding must be cleaned too.
 _KEPT_SHARE = 0.5
-_MOST_RESTARTS = 500
+_MOST_RESTARTS, _TESTS_PER_RESTART = 500, 5
 
 
 def basis_size(k: int) -> int:
@@ -40,22 +40,25 @@ def leading_pairs(
     full = kept + room
     basis, projected = np.empty((full + _BLOCK, size)), np.zeros((full, full))
     basis[:_BLOCK] = _orthonormal(random.standard_normal((_BLOCK, size)))[0]
-    first = 0
+    first, between_tests = 0, room // _BLOCK // _TESTS_PER_RESTART * _BLOCK
     for _ in range(_MOST_RESTARTS):
         for start in range(first, full, _BLOCK):
             end = start + _BLOCK
-            images = np.ascontiguousarray(times(basis[start:end]))
+            images = times(basis[start:end])
             # But for rounding, images have parts along the last two blocks and a restart's only.
             near = slice(0 if start == first else start - _BLOCK, end)
             parts = images @ basis[near].T
             images -= parts @ basis[near]
             projected[start:end, near] = parts
             basis[end : end + _BLOCK] = _next_block(images, basis[:end], random)
-        values, mixes = np.linalg.eigh(projected)
-        values, mixes = values[::-1][:kept], mixes.T[::-1][:kept].copy()
-        residuals = np.linalg.norm(mixes[:k, -_BLOCK:] @ (images @ basis[full:].T), axis=1)
-        if (residuals <= np.maximum(tolerance * values[:k], _RESIDUAL_FLOOR * values[0])).all():
-            return values[:k], mixes[:k] @ basis[:full]
+            if end < kept or (full - end) % between_tests:
+                continue
+            values, mixes = np.linalg.eigh(projected[:end, :end])
+            values, mixes = values[::-1][:kept], mixes.T[::-1][:kept].copy()
+            onward = images @ basis[end : end + _BLOCK].T
+            residuals = np.linalg.norm(mixes[:k, -_BLOCK:] @ onward, axis=1)
+            if (residuals <= np.maximum(tolerance * values[:k], _RESIDUAL_FLOOR * values[0])).all():
+                return values[:k], mixes[:k] @ basis[:end]
         basis[:kept], basis[kept : kept + _BLOCK] = mixes @ basis[:full], basis[full:]
         projected[:] = 0
         projected[:kept, :kept], first = np.diag(values), kept

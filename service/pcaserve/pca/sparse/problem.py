@@ -1,6 +1,7 @@
 """A sparse matrix as the solvers see it: centred and scaled, though neither is ever written out."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -10,6 +11,7 @@ from pcaserve.pca.arrays import Flags, Floats
 from pcaserve.pca.factors import triangular_factor
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.solvers.problem import Problem
+from pcaserve.pca.sparse.products import Bands
 from pcaserve.pca.sparse.projection import Sparse
 from pcaserve.pca.summary import Summary, in_range
 
@@ -43,12 +45,15 @@ class SparseProblem(Problem):
         self._tall = self._stored.T if self._wide else self._stored
         self._flat = self._tall.T
         self._long, self._short = (self._offset, np.ones(n))[:: 1 if self._wide else -1]
+        # Its square is _flat @ _tall − outer(_pull, _short) − outer(_short, _pull).
+        self._pull = self._flat @ self._long - self._short * (self._long @ self._long) / 2
 
     def times(self, vectors: Floats) -> Floats:
-        images = self._to_long_side(vectors.T)
-        return np.asarray(
-            self._flat @ images - np.multiply.outer(self._short, self._long @ images)
-        ).T
+        there, back = self._bands
+        images = np.ascontiguousarray(back.times(there.times(vectors.T)).T)
+        images -= np.outer(vectors @ self._pull, self._short)
+        images -= np.outer(vectors @ self._short, self._pull)
+        return images
 
     def matrix(self) -> Floats:
         if self._stored.nnz > _DENSE_PRODUCT_FILL * self.shape[0] * self.shape[1]:
@@ -56,10 +61,9 @@ class SparseProblem(Problem):
             for block in self._blocks(self._tall.tocsr(), self._long, self._short):
                 matrix += block.T @ block
             return matrix
-        pull = self._flat @ self._long - self._short * (self._long @ self._long) / 2
         matrix = (self._flat @ self._tall).toarray(order="C")
-        matrix -= np.outer(pull, self._short)
-        matrix -= np.outer(self._short, pull)
+        matrix -= np.outer(self._pull, self._short)
+        matrix -= np.outer(self._short, self._pull)
         return matrix
 
     def factor(self) -> Floats:
@@ -73,14 +77,15 @@ class SparseProblem(Problem):
 
     def axes(self, vectors: Floats) -> Floats:
         if self._wide:  # QR also completes the axes that have no variance
-            return np.asarray(linalg.qr(self._to_long_side(vectors.T), mode="economic")[0].T)
+            axes = self._tall @ vectors.T - np.outer(self._long, vectors @ self._short)
+            return np.asarray(linalg.qr(axes, mode="economic")[0].T)
         # No stray loading on a constant column, unless that column is the axis.
         return np.where(self.summary.constant & (abs(vectors) < _STRAY_LOADING), 0.0, vectors)
 
-    def _to_long_side(self, vectors: Floats) -> Floats:
-        images: Floats = np.asarray(self._tall @ vectors)
-        images -= np.multiply.outer(self._long, self._short @ vectors)
-        return images
+    @cached_property
+    def _bands(self) -> tuple[Bands, Bands]:
+        rows, columns = Bands(self._stored), Bands(self._stored.T)
+        return (columns, rows) if self._wide else (rows, columns)
 
     @staticmethod
     def _blocks(stored: Sparse, left: Floats, right: Floats) -> Iterator[Floats]:
@@ -103,6 +108,7 @@ def _origin(rows: Sparse) -> Floats:
 def _columns(shifted: Sparse, origin: Floats, center: bool, epsilon: float) -> Summary:
     """A summary that is right for each column alone: its factor is one row."""
     (n, d), columns, values = shifted.shape, shifted.indices, shifted.data
+    columns = columns.astype(np.intp)  # once, rather than in every count
     offset = np.bincount(columns, values, d) / n if center else np.zeros(d)
     zeros = n - np.bincount(columns, minlength=d)
     squares = np.bincount(columns, (values - offset[columns]) ** 2, d) + zeros * offset**2

@@ -16,15 +16,15 @@ from pcaserve.pca.sparse.problem import SparseProblem
 from pcaserve.pca.sparse.projection import SparseProjection
 
 # An axis's residual over its eigenvalue. The eigenvalue's error goes with the square of it.
-_EXACT = 1e-10
+_EXACT = 1e-9
 # Up to this shorter side, the whole spectrum takes a second or two; up to the next, a minute.
 _SMALL_SIDE, _LARGEST_WHOLE_SIDE = 2000, 8000
 # Lanczos iteration is the faster for few components of a matrix that is not tiny.
 _LANCZOS_SIDE, _LANCZOS_SHARE = 500, 0.1
 # 400 MB of components, and five times that for the iteration.
 MAX_COMPONENT_CELLS = 50_000_000
-# The SVD's factor of 64 MB, and about ten seconds to make it.
-_FACTOR_CELLS, _FACTOR_PRODUCTS = 2**23, 1e11
+# The SVD's factor of 32 MB, and about ten seconds to make it.
+_FACTOR_CELLS, _FACTOR_PRODUCTS = 2**22, 2e10
 # Products of the rows resolve no variance under this share of the largest.
 _RESOLUTION = 1e-13
 # The counts that a fraction is tried with on a large matrix.
@@ -50,7 +50,8 @@ def solve(
         name, solution = "svd", svd.solve(problem)
         k = _count(recipe, solution, problem)
     plain = projection_of(problem, solution, k, recipe)
-    plain = replace(plain, noise_variance=max(plain.noise_variance, 0.0))  # 1 − shares can round
+    if name != "svd" and plain.explained_variance_ratio.sum() > 1 - _RESOLUTION:
+        plain = replace(plain, noise_variance=0.0)
     return SparseProjection(**vars(plain), crowded=problem.crowded), name
 
 
