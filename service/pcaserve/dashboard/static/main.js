@@ -26,7 +26,11 @@ async function show() {
   try {
     view = await viewAt(path, { query: new URLSearchParams(search), signal, refresh: show });
   } catch (error) {
-    const ways = el("div.row", button("Try again", show), el("a.button", { href: "#/" }, "All models"));
+    const ways = el(
+      "div.row",
+      button("Try again", show),
+      el("a.button", { href: "#/" }, "All models"),
+    );
     view = el("div.stack", el("h1", "This page cannot be shown"), problem(error), ways);
   }
   if (signal.aborted) return;

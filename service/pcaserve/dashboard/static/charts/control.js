@@ -18,34 +18,80 @@ export function controlChart(view, onchoose) {
   let range = whole;
 
   function figure(colours) {
-    const { statistic: { name, values, limit }, flags, chosen } = view;
+    const {
+      statistic: { name, values, limit },
+      flags,
+      chosen,
+    } = view;
     const from = Math.max(0, Math.floor(range[0]) - 2);
-    const { outline, flagged } = thinned(values, flags, from, Math.min(total, Math.ceil(range[1]) + 1));
+    const { outline, flagged } = thinned(
+      values,
+      flags,
+      from,
+      Math.min(total, Math.ceil(range[1]) + 1),
+    );
     const trace = (rows) => ({
       x: rows.map((row) => row + 1),
       y: rows.map((row) => values[row]),
-      text: rows.map((row) => [`Row ${count(row + 1)}`, view.labelOf(row), number(values[row])].filter(Boolean).map(plain).join("<br>")),
+      text: rows.map((row) =>
+        [`Row ${count(row + 1)}`, view.labelOf(row), number(values[row])]
+          .filter(Boolean)
+          .map(plain)
+          .join("<br>"),
+      ),
       hovertemplate: "%{text}<extra></extra>",
     });
     const isLog = Boolean(limit) && outline.some((row) => values[row] > LOG_SCALE_FROM * limit);
     return {
       data: [
-        { ...trace(outline), name, mode: outline.length > 1 ? "lines" : "markers", line: { color: colours.accent, width: 1.25 } },
-        { ...trace(flagged), name: "Flagged", mode: "markers", marker: { color: colours.alarm, size: outline.length > BUCKETS ? 4 : 5.5 } },
+        {
+          ...trace(outline),
+          name,
+          mode: outline.length > 1 ? "lines" : "markers",
+          line: { color: colours.accent, width: 1.25 },
+        },
+        {
+          ...trace(flagged),
+          name: "Flagged",
+          mode: "markers",
+          marker: { color: colours.alarm, size: outline.length > BUCKETS ? 4 : 5.5 },
+        },
         limit && {
-          name: `Limit ${number(limit)}`, x: whole, y: [limit, limit], mode: "lines", hoverinfo: "skip",
+          name: `Limit ${number(limit)}`,
+          x: whole,
+          y: [limit, limit],
+          mode: "lines",
+          hoverinfo: "skip",
           line: { color: colours.text, width: 1.25, dash: "5px,4px" },
         },
         chosen !== null && {
-          ...trace([chosen]), mode: "markers", showlegend: false, cliponaxis: false,
+          ...trace([chosen]),
+          mode: "markers",
+          showlegend: false,
+          cliponaxis: false,
           marker: { symbol: "circle-open", size: 14, color: colours.text, line: { width: 2 } },
         },
       ].filter(Boolean),
       layout: {
-        showlegend: true, hoverdistance: -1,
-        xaxis: { title: { text: "Row" }, range: [...range], showgrid: false, zeroline: false, showline: true, tickformat: ",~f", dtick: range[1] - range[0] < 10 ? 1 : undefined },
+        showlegend: true,
+        hoverdistance: -1,
+        xaxis: {
+          title: { text: "Row" },
+          range: [...range],
+          showgrid: false,
+          zeroline: false,
+          showline: true,
+          tickformat: ",~f",
+          dtick: range[1] - range[0] < 10 ? 1 : undefined,
+        },
         yaxis: isLog
-          ? { title: { text: `${name} (log scale)` }, type: "log", dtick: 1, tickformat: ",~g", fixedrange: true }
+          ? {
+              title: { text: `${name} (log scale)` },
+              type: "log",
+              dtick: 1,
+              tickformat: ",~g",
+              fixedrange: true,
+            }
           : { title: { text: name }, rangemode: "tozero", zeroline: false, fixedrange: true },
       },
     };
@@ -59,7 +105,8 @@ export function controlChart(view, onchoose) {
   const node = chart("Control chart", figure, {
     plotly_click: ({ points }) => onchoose(points[0].x - 1),
     plotly_doubleclick: () => zoomTo(whole),
-    plotly_relayout: (change) => "xaxis.range[0]" in change && zoomTo([change["xaxis.range[0]"], change["xaxis.range[1]"]]),
+    plotly_relayout: (change) =>
+      "xaxis.range[0]" in change && zoomTo([change["xaxis.range[0]"], change["xaxis.range[1]"]]),
   });
   return node;
 }

@@ -22,13 +22,26 @@ export function loadingsCard(version, components, names) {
   const node = chart("Heat map of the loadings", (colours, width) => {
     const step = Math.ceil(names.length / (width / TICK_PIXELS));
     const ticks = [...names.keys()].filter((at) => at % step === 0);
-    const roomForNumbers = width / names.length > NUMBER_PIXELS && components.length <= MOST_LABELLED_ROWS;
+    const roomForNumbers =
+      width / names.length > NUMBER_PIXELS && components.length <= MOST_LABELLED_ROWS;
     const heatMap = {
-      type: "heatmap", z: components, y: components.map((_, at) => componentName(at)), hovertext,
+      type: "heatmap",
+      z: components,
+      y: components.map((_, at) => componentName(at)),
+      hovertext,
       // With its own colour bar, or with no gap at all, Plotly sets styles that the policy forbids.
-      showscale: false, xgap: step === 1 ? 2 : 0, ygap: 2, zmin: -reach, zmax: reach,
-      colorscale: [[0, colours.alarm], [0.5, colours.sunken], [1, colours.accent]],
-      texttemplate: roomForNumbers ? "%{z:.2f}" : "", textfont: { size: 12 },
+      showscale: false,
+      xgap: step === 1 ? 2 : 0,
+      ygap: 2,
+      zmin: -reach,
+      zmax: reach,
+      colorscale: [
+        [0, colours.alarm],
+        [0.5, colours.sunken],
+        [1, colours.accent],
+      ],
+      texttemplate: roomForNumbers ? "%{z:.2f}" : "",
+      textfont: { size: 12 },
       hovertemplate: "%{hovertext}<br>%{y}: %{z:.3f}<extra></extra>",
     };
     const bare = { showgrid: false, zeroline: false, ticks: "" };
@@ -37,8 +50,12 @@ export function loadingsCard(version, components, names) {
       layout: {
         margin: { t: 0, r: 0, b: roomForNumbers ? 30 : AXIS_PIXELS },
         xaxis: {
-          ...bare, tickvals: ticks, ticktext: ticks.map((at) => shortLabel(names[at])),
-          autotickangles: [0, -45], ticklabeloverflow: "allow", fixedrange: step === 1,
+          ...bare,
+          tickvals: ticks,
+          ticktext: ticks.map((at) => shortLabel(names[at])),
+          autotickangles: [0, -45],
+          ticklabeloverflow: "allow",
+          fixedrange: step === 1,
         },
         yaxis: { ...bare, autorange: "reversed", fixedrange: true },
       },
@@ -46,7 +63,18 @@ export function loadingsCard(version, components, names) {
   });
   const rows = Math.min(Math.max(components.length, 3), MOST_LABELLED_ROWS);
   node.style.height = `${rows * ROW_PIXELS + AXIS_PIXELS}px`;
-  const scale = el("div.row.hint", number(-reach, 2), el("span.colour-scale"), signed(reach, (value) => number(value, 2)));
-  const which = components.length < version.n_components ? `the first ${components.length} components` : "each component";
-  return card({ title: "Loadings", hint: `The weight of each column in ${which}.`, tools: scale }, node);
+  const scale = el(
+    "div.row.hint",
+    number(-reach, 2),
+    el("span.colour-scale"),
+    signed(reach, (value) => number(value, 2)),
+  );
+  const which =
+    components.length < version.n_components
+      ? `the first ${components.length} components`
+      : "each component";
+  return card(
+    { title: "Loadings", hint: `The weight of each column in ${which}.`, tools: scale },
+    node,
+  );
 }

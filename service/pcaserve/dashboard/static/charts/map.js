@@ -13,14 +13,28 @@ export function mapChart(coordinates, flags, onchoose) {
     const rows = all.filter((_, at) => at % step === 0);
     return {
       name: step > 1 ? `${name} (1 in ${count(step)})` : name,
-      mode: "markers", marker: { color, size: 6, opacity: 0.7 },
-      x: rows.map((row) => coordinates[row][0]), y: rows.map((row) => coordinates[row][1]),
-      customdata: rows, text: rows.map((row) => count(row + 1)), hovertemplate: "Row %{text}<extra></extra>",
+      mode: "markers",
+      marker: { color, size: 6, opacity: 0.7 },
+      x: rows.map((row) => coordinates[row][0]),
+      y: rows.map((row) => coordinates[row][1]),
+      customdata: rows,
+      text: rows.map((row) => count(row + 1)),
+      hovertemplate: "Row %{text}<extra></extra>",
     };
   };
   const figure = (colours) => ({
-    data: [dots(flags ? "Normal" : "Rows", colours.accent, false), dots("Flagged", colours.alarm, true)],
-    layout: { showlegend: true, margin: { l: 0, r: 0, b: 0 }, xaxis: { visible: false }, yaxis: { visible: false } },
+    data: [
+      dots(flags ? "Normal" : "Rows", colours.accent, false),
+      dots("Flagged", colours.alarm, true),
+    ],
+    layout: {
+      showlegend: true,
+      margin: { l: 0, r: 0, b: 0 },
+      xaxis: { visible: false },
+      yaxis: { visible: false },
+    },
   });
-  return chart("Map of the rows", figure, { plotly_click: ({ points }) => onchoose(points[0].customdata) });
+  return chart("Map of the rows", figure, {
+    plotly_click: ({ points }) => onchoose(points[0].customdata),
+  });
 }

@@ -34,7 +34,8 @@ export async function send(call, watch = {}) {
   const { status, response } = await exchange(call, watch);
   if (status >= 400) {
     const problem = await problemIn(response, status);
-    if (KEY_REFUSALS.includes(problem.code) && (await askForKey(status === 403))) return send(call, watch);
+    if (KEY_REFUSALS.includes(problem.code) && (await askForKey(status === 403)))
+      return send(call, watch);
     throw problem;
   }
   if (call.accept || status === 204) return response;
@@ -65,7 +66,9 @@ async function follow(job, { signal, onprogress }) {
   while (job.status === "queued" || job.status === "running") {
     onprogress?.(job.progress, job.status === "queued" ? "Waiting in the queue" : undefined);
     await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    job = await (signal?.aborted ? send({ path, method: "DELETE" }).catch(() => send({ path })) : send({ path }));
+    job = await (signal?.aborted
+      ? send({ path, method: "DELETE" }).catch(() => send({ path }))
+      : send({ path }));
   }
   if (job.status === "succeeded") return job.result;
   throw new Problem(job.error ?? { detail: "The job was cancelled." });
@@ -75,9 +78,10 @@ async function follow(job, { signal, onprogress }) {
 function exchange(call, { signal, onprogress }) {
   signal?.throwIfAborted();
   const request = new XMLHttpRequest();
-  request.open(call.file ? "POST" : call.method ?? "GET", addressOf(call));
+  request.open(call.file ? "POST" : (call.method ?? "GET"), addressOf(call));
   request.responseType = "blob";
-  for (const [name, value] of Object.entries(headersOf(call))) request.setRequestHeader(name, value);
+  for (const [name, value] of Object.entries(headersOf(call)))
+    request.setRequestHeader(name, value);
   if (storedKey()) request.setRequestHeader("Authorization", `Bearer ${storedKey()}`);
   request.upload.onprogress = ({ loaded, total }) => onprogress?.(loaded / total, "Uploading");
   const abort = () => request.abort();

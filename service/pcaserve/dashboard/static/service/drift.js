@@ -6,17 +6,26 @@ const NEGLIGIBLE = 1e-8;
 /** `[position in a, position in b]` for each column of both, matched as the service does. */
 export function sharedColumns(a, b) {
   if (!a.columns || !b.columns) {
-    return a.n_features === b.n_features ? Array.from({ length: a.n_features }, (_, at) => [at, at]) : [];
+    return a.n_features === b.n_features
+      ? Array.from({ length: a.n_features }, (_, at) => [at, at])
+      : [];
   }
   const fold = (name) => name.trim().toLowerCase();
   const places = new Map(b.columns.map((name, at) => [fold(name), at]));
-  return a.columns.map((name, at) => [at, places.get(fold(name))]).filter(([, at]) => at !== undefined);
+  return a.columns
+    .map((name, at) => [at, places.get(fold(name))])
+    .filter(([, at]) => at !== undefined);
 }
 
 /** Each shared column's two means, and their difference in a's scaled units; largest first. */
 export function meanShifts(a, b, shared) {
   return shared
-    .map(([i, j]) => ({ at: i, from: a.mean[i], to: b.mean[j], shift: (b.mean[j] - a.mean[i]) / a.scale[i] }))
+    .map(([i, j]) => ({
+      at: i,
+      from: a.mean[i],
+      to: b.mean[j],
+      shift: (b.mean[j] - a.mean[i]) / a.scale[i],
+    }))
     .sort((one, other) => Math.abs(other.shift) - Math.abs(one.shift));
 }
 
@@ -27,11 +36,19 @@ export function meanShifts(a, b, shared) {
 export function angles(a, b, shared) {
   const basis = [];
   for (const component of b.components) {
-    const rest = outside(basis, shared.map(([i, j]) => (component[j] * b.scale[j]) / a.scale[i]));
+    const rest = outside(
+      basis,
+      shared.map(([i, j]) => (component[j] * b.scale[j]) / a.scale[i]),
+    );
     if (length(rest) > NEGLIGIBLE) basis.push(unit(rest));
   }
   return a.components.map((component) => {
-    const sine = length(outside(basis, shared.map(([i]) => component[i])));
+    const sine = length(
+      outside(
+        basis,
+        shared.map(([i]) => component[i]),
+      ),
+    );
     return (Math.asin(Math.min(sine, 1)) * 180) / Math.PI;
   });
 }

@@ -23,12 +23,23 @@ export function askForKey(needsWrite) {
 
 function prompt(needsWrite) {
   // The pattern admits what a header can carry.
-  const input = el("input", { type: "password", required: true, autocomplete: "off", pattern: "[ -~]+" });
+  const input = el("input", {
+    type: "password",
+    required: true,
+    autocomplete: "off",
+    pattern: "[ -~]+",
+  });
   const reason = needsWrite
     ? "Your key may read and score. This action needs a write key."
-    : storedKey() ? "The service did not accept that key." : "This service answers only with a key.";
+    : storedKey()
+      ? "The service did not accept that key."
+      : "This service answers only with a key.";
   return ask(
-    { title: needsWrite ? "Enter a write key" : "Enter your key", agree: "Continue", act: () => storeKey(input.value.trim()) },
+    {
+      title: needsWrite ? "Enter a write key" : "Enter your key",
+      agree: "Continue",
+      act: () => storeKey(input.value.trim()),
+    },
     el("p", reason),
     field("Key", input, "Kept in this tab until you close it."),
   );

@@ -8,7 +8,8 @@ const MOST_LOADINGS = 300_000;
 
 export const modelPath = (name) => `/v1/models/${encodeURIComponent(name)}`;
 export const versionPath = ({ model, version }) => `${modelPath(model)}@${version}`;
-export const pageOf = ({ model, version }, tab = "overview") => `#/models/${model}@${version}/${tab}`;
+export const pageOf = ({ model, version }, tab = "overview") =>
+  `#/models/${model}@${version}/${tab}`;
 
 /** The model's versions and events, newest first, and each alias's trail. */
 export async function loadModel(name, watch) {
@@ -18,7 +19,14 @@ export async function loadModel(name, watch) {
   const trails = aliasTrails(events);
   const target = (alias) => trails.get(alias)?.at(-1);
   const aliasesOf = (version) => [...trails.keys()].filter((alias) => target(alias) === version);
-  return { name, versions: versions.reverse(), events: events.reverse(), trails, target, aliasesOf };
+  return {
+    name,
+    versions: versions.reverse(),
+    events: events.reverse(),
+    trails,
+    target,
+    aliasesOf,
+  };
 }
 
 /**
@@ -32,7 +40,10 @@ function aliasTrails(events) {
     if (action === "delete_version") {
       for (const [name, trail] of trails) {
         const left = trail.filter((each) => each !== version);
-        trails.set(name, left.filter((each, at) => each !== left[at - 1]));
+        trails.set(
+          name,
+          left.filter((each, at) => each !== left[at - 1]),
+        );
       }
     }
     if (action === "set_alias") {
@@ -54,4 +65,5 @@ export function loadParameters(version, most, watch) {
 
 export const isKernel = ({ options }) => options.kernel !== "linear";
 export const hasCauses = (version) => !isKernel(version) && !version.options.sparse;
-export const keptVariance = (version) => version.explained_variance_ratio.reduce((sum, share) => sum + share, 0);
+export const keptVariance = (version) =>
+  version.explained_variance_ratio.reduce((sum, share) => sum + share, 0);

@@ -8,19 +8,27 @@ const CELL = /(?:"((?:[^"]|"")*)"|([^,\n]*))[,\n]/gy;
 /** Gives a function from a row's position to its causes, as the JSON reply has them. */
 export async function causesIn(blob, columns) {
   const starts = await lineStarts(blob);
-  const cellsOf = async (line) => parseLine(await blob.slice(starts[line], starts[line + 1]).text());
+  const cellsOf = async (line) =>
+    parseLine(await blob.slice(starts[line], starts[line + 1]).text());
   const header = await cellsOf(0);
   // The service puts an apostrophe before a name that a spreadsheet would run as a formula.
-  const restore = (cell) => (!columns ? Number(cell) : columns.includes(cell) ? cell : cell.slice(1));
+  const restore = (cell) =>
+    !columns ? Number(cell) : columns.includes(cell) ? cell : cell.slice(1);
 
   return async (row) => {
     const cells = await cellsOf(row + 1);
     const causes = [];
     for (let rank = 1; ; rank++) {
-      const [column, share, observed, expected] = ["column", "share", "observed", "expected"]
-        .map((key) => cells[header.lastIndexOf(`cause${rank}.${key}`)]);
+      const [column, share, observed, expected] = ["column", "share", "observed", "expected"].map(
+        (key) => cells[header.lastIndexOf(`cause${rank}.${key}`)],
+      );
       if (!share) return causes;
-      causes.push({ column: restore(column), share: +share, observed: observed ? +observed : null, expected: +expected });
+      causes.push({
+        column: restore(column),
+        share: +share,
+        observed: observed ? +observed : null,
+        expected: +expected,
+      });
     }
   };
 }
@@ -40,5 +48,8 @@ async function lineStarts(blob) {
 }
 
 function parseLine(line) {
-  return Array.from(line.matchAll(CELL), ([, quoted, plain]) => plain ?? quoted.replaceAll('""', '"'));
+  return Array.from(
+    line.matchAll(CELL),
+    ([, quoted, plain]) => plain ?? quoted.replaceAll('""', '"'),
+  );
 }

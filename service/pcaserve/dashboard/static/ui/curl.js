@@ -5,17 +5,21 @@ import { storedKey } from "../service/key.js";
 import { el, fill } from "./dom.js";
 import { button } from "./parts.js";
 
-const shellWord = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+const shellWord = (text) =>
+  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 // Within -F, curl itself gives a meaning to commas, semicolons and quotes.
-const formFile = (name) => (/^\w[\w.-]*$/.test(name) ? name : `"./${name.replace(/["\\]/g, "\\$&")}"`);
+const formFile = (name) =>
+  /^\w[\w.-]*$/.test(name) ? name : `"./${name.replace(/["\\]/g, "\\$&")}"`;
 
 function commandFor(call) {
   const { method, file, json, saveAs } = call;
   const pieces = [
     `curl ${method && !file ? `-X ${method} ` : ""}${shellWord(addressOf(call))}`,
     storedKey() && '-H "Authorization: Bearer $PCASERVE_KEY"',
-    ...Object.entries(headersOf(call)).map(([name, value]) => `-H ${shellWord(`${name}: ${value}`)}`),
+    ...Object.entries(headersOf(call)).map(
+      ([name, value]) => `-H ${shellWord(`${name}: ${value}`)}`,
+    ),
     file && `-F ${shellWord(`file=@${formFile(file.name)}`)}`,
     json && `-d ${shellWord(JSON.stringify(json))}`,
     saveAs && `-o ${shellWord(saveAs)}`,

@@ -7,7 +7,11 @@ import { button, problem } from "./parts.js";
 export function ask({ title, agree, act }, ...content) {
   const outcome = el("div.stack");
   const submit = el("button.primary", agree);
-  const buttons = el("div.row.end", button("Cancel", () => dialog.close()), submit);
+  const buttons = el(
+    "div.row.end",
+    button("Cancel", () => dialog.close()),
+    submit,
+  );
   const form = el("form.stack", { onsubmit }, el("h2", title), content, outcome, buttons);
   const dialog = el("dialog", { "aria-label": title }, form);
   // Where there is nothing to type, Enter should agree rather than open the curl command.
@@ -29,8 +33,10 @@ export function ask({ title, agree, act }, ...content) {
 
   document.body.append(dialog);
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => {
-    dialog.remove();
-    resolve(dialog.returnValue === "agreed");
-  }));
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "agreed");
+    }),
+  );
 }

@@ -6,9 +6,18 @@ import { bytes } from "./format.js";
 /** `take(file)` acts as if the user had dropped it; `show(file)` only names it. */
 export function dropZone(invitation, onfile) {
   const title = el("strong", invitation);
-  const hint = el("span.hint", "or click to choose one. CSV, Excel, Parquet, Arrow, JSON or NumPy.");
+  const hint = el(
+    "span.hint",
+    "or click to choose one. CSV, Excel, Parquet, Arrow, JSON or NumPy.",
+  );
   const input = el("input.unseen", { type: "file", onchange: () => take(input.files[0]) });
-  const node = el("label.drop", { ondragover: hover, ondragleave: hover, ondrop }, input, title, hint);
+  const node = el(
+    "label.drop",
+    { ondragover: hover, ondragleave: hover, ondrop },
+    input,
+    title,
+    hint,
+  );
 
   function hover(event) {
     event.preventDefault();

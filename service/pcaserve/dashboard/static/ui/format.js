@@ -6,7 +6,11 @@ const MOST_DECIMALS = 6;
 // Outside these sizes, a number is written with an exponent.
 const [TINY, HUGE] = [1e-4, 1e9];
 const whole = new Intl.NumberFormat(LOCALE, { maximumFractionDigits: 0 });
-const clock = new Intl.DateTimeFormat(LOCALE, { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
+const clock = new Intl.DateTimeFormat(LOCALE, {
+  dateStyle: "medium",
+  timeStyle: "short",
+  hourCycle: "h23",
+});
 
 const minus = (text) => text.replace(/^-/, "−");
 
@@ -17,9 +21,12 @@ export const signed = (value, show = number) => `${value > 0 ? "+" : ""}${show(v
 
 export function number(value, digits = 3) {
   const size = Math.abs(value);
-  const text = size && (size < TINY || size >= HUGE)
-    ? value.toExponential(digits - 1)
-    : size >= 10 ** digits ? count(value) : value.toLocaleString(LOCALE, { maximumSignificantDigits: digits });
+  const text =
+    size && (size < TINY || size >= HUGE)
+      ? value.toExponential(digits - 1)
+      : size >= 10 ** digits
+        ? count(value)
+        : value.toLocaleString(LOCALE, { maximumSignificantDigits: digits });
   return minus(text);
 }
 
@@ -31,10 +38,21 @@ export function contrast(first, second) {
   const size = Math.max(Math.abs(first), Math.abs(second));
   const step = Math.min(Math.abs(first - second) || Infinity, size / 100);
   const decimals = Math.max(1 - Math.floor(Math.log10(step)), 0);
-  const show = decimals > MOST_DECIMALS || size >= HUGE
-    ? (value) => number(value, MOST_DECIMALS)
-    : (value) => minus(value.toLocaleString(LOCALE, { minimumFractionDigits: decimals, maximumFractionDigits: decimals }));
-  return [show(first), show(second), signed(first - second, decimals > MOST_DECIMALS ? number : show)];
+  const show =
+    decimals > MOST_DECIMALS || size >= HUGE
+      ? (value) => number(value, MOST_DECIMALS)
+      : (value) =>
+          minus(
+            value.toLocaleString(LOCALE, {
+              minimumFractionDigits: decimals,
+              maximumFractionDigits: decimals,
+            }),
+          );
+  return [
+    show(first),
+    show(second),
+    signed(first - second, decimals > MOST_DECIMALS ? number : show),
+  ];
 }
 
 export function bytes(size) {
@@ -45,11 +63,14 @@ export function bytes(size) {
 /** The first few items, and how many more there are of `total`. */
 export function listing(items, total = items.length) {
   const shown = items.slice(0, LISTED);
-  return shown.join(", ") + (total > shown.length ? ` and ${count(total - shown.length)} more` : "");
+  return (
+    shown.join(", ") + (total > shown.length ? ` and ${count(total - shown.length)} more` : "")
+  );
 }
 
 /** The API gives an unnamed column as its position from 0; people count from 1. */
-export const columnName = (column) => (typeof column === "number" ? `column ${column + 1}` : column);
+export const columnName = (column) =>
+  typeof column === "number" ? `column ${column + 1}` : column;
 
 export const columnNames = ({ columns, n_features }) =>
   columns ?? Array.from({ length: n_features }, (_, at) => columnName(at));

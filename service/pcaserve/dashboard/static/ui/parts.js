@@ -10,14 +10,28 @@ export function card({ title, hint, tools }, ...content) {
 
 /** A strip of headline numbers, each `{ label, value, hint, alarm }`. */
 export function figures(...entries) {
-  return el("dl.figures", entries.filter(Boolean).map(({ label, value, hint, alarm }) =>
-    el(alarm ? "div.alarm" : "div", el("dt", label), el("dd.value", value), el("dd.hint", hint))));
+  return el(
+    "dl.figures",
+    entries
+      .filter(Boolean)
+      .map(({ label, value, hint, alarm }) =>
+        el(
+          alarm ? "div.alarm" : "div",
+          el("dt", label),
+          el("dd.value", value),
+          el("dd.hint", hint),
+        ),
+      ),
+  );
 }
 
 /** A list of `[term, value]`. Entries without a value are left out. */
 export function facts(...entries) {
   const shown = entries.filter(([, value]) => value);
-  return el("dl.facts", shown.map(([term, value]) => [el("dt", term), el("dd", value)]));
+  return el(
+    "dl.facts",
+    shown.map(([term, value]) => [el("dt", term), el("dd", value)]),
+  );
 }
 
 export const badge = (text, tone) => el(tone ? `span.badge.${tone}` : "span.badge", text);
@@ -40,7 +54,9 @@ export const button = (text, onclick, kind) =>
 
 /** A menu of `[value, text]` choices. `onchange` gets the value as it was given. */
 export function menu(choices, chosen, onchange, attributes = {}) {
-  const options = choices.map(([value, text]) => el("option", { value, selected: value === chosen }, text));
+  const options = choices.map(([value, text]) =>
+    el("option", { value, selected: value === chosen }, text),
+  );
   const changed = (event) => onchange?.(choices[event.target.selectedIndex][0]);
   return el("select", { ...attributes, onchange: changed }, options);
 }

@@ -11,7 +11,13 @@ import { button } from "./parts.js";
 export function table(columns, items, { pageSize = 12, nameOf } = {}) {
   columns = columns.filter(Boolean);
   const cell = (tag, { kind }, content) => el(kind ? `${tag}.${kind}` : tag, content);
-  const head = el("thead", el("tr", columns.map((column) => cell("th", column, column.title))));
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      columns.map((column) => cell("th", column, column.title)),
+    ),
+  );
   const body = el("tbody");
   const position = el("span.hint", { "aria-live": "polite" });
   const previous = button("Previous", () => turnTo(start - pageSize));
@@ -23,8 +29,19 @@ export function table(columns, items, { pageSize = 12, nameOf } = {}) {
     start = first;
     const page = matching.slice(start, start + pageSize);
     const end = start + page.length;
-    fill(body, page.map((item) => el("tr", columns.map((column) => cell("td", column, column.cell(item))))));
-    fill(position, end ? `${count(start + 1)}–${count(end)} of ${count(matching.length)}` : "Nothing matches");
+    fill(
+      body,
+      page.map((item) =>
+        el(
+          "tr",
+          columns.map((column) => cell("td", column, column.cell(item))),
+        ),
+      ),
+    );
+    fill(
+      position,
+      end ? `${count(start + 1)}–${count(end)} of ${count(matching.length)}` : "Nothing matches",
+    );
     const focused = document.activeElement;
     previous.disabled = start === 0;
     next.disabled = end === matching.length;
@@ -40,8 +57,12 @@ export function table(columns, items, { pageSize = 12, nameOf } = {}) {
   turnTo(0);
   const long = items.length > pageSize;
   const label = "Filter by name";
-  return el("div.stack",
-    long && nameOf && el("input", { type: "search", placeholder: label, "aria-label": label, oninput: filter }),
+  return el(
+    "div.stack",
+    long &&
+      nameOf &&
+      el("input", { type: "search", placeholder: label, "aria-label": label, oninput: filter }),
     el("div.scroller", el("table", head, body)),
-    long && el("div.row.apart", position, el("div.row", previous, next)));
+    long && el("div.row.apart", position, el("div.row", previous, next)),
+  );
 }

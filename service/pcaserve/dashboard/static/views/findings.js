@@ -4,12 +4,20 @@ import { el } from "../ui/dom.js";
 import { columnName, count, listing, plural, time } from "../ui/format.js";
 import { card, facts } from "../ui/parts.js";
 
-const REASONS = { time: "a time stamp", text: "holds text", index: "a row index", excluded: "left out", extra: "not in the model" };
+const REASONS = {
+  time: "a time stamp",
+  text: "holds text",
+  index: "a row index",
+  excluded: "left out",
+  extra: "not in the model",
+};
 const SEPARATORS = { ",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces" };
 
 /** What a preview and a finished fit both report. */
 export function readingFacts({ format, dialect, ignored_columns, missing_cells, status_words }) {
-  const ignored = ignored_columns.map(({ column, reason }) => `${columnName(column)} (${REASONS[reason] ?? reason})`);
+  const ignored = ignored_columns.map(
+    ({ column, reason }) => `${columnName(column)} (${REASONS[reason] ?? reason})`,
+  );
   const words = Object.entries(status_words).map(([word, times]) => `${word} (${count(times)})`);
   const manner = [
     format.toUpperCase(),
@@ -28,11 +36,17 @@ export function readingFacts({ format, dialect, ignored_columns, missing_cells, 
 
 export function findingsCard({ data }) {
   const suspects = data.suspect_rows.map((row) => String(row + 1));
-  return card({ title: "What the fit found", hint: "Suspect rows looked abnormal, and did not set the limits." }, facts(
-    ...readingFacts(data),
-    ["Constant columns", listing(data.constant_columns.map(columnName)) || "None"],
-    ["Suspect rows", listing(suspects, data.n_suspect_rows) || "None"],
-  ));
+  return card(
+    {
+      title: "What the fit found",
+      hint: "Suspect rows looked abnormal, and did not set the limits.",
+    },
+    facts(
+      ...readingFacts(data),
+      ["Constant columns", listing(data.constant_columns.map(columnName)) || "None"],
+      ["Suspect rows", listing(suspects, data.n_suspect_rows) || "None"],
+    ),
+  );
 }
 
 export function optionsCard({ options, solver, origin, parent, created_at }) {
@@ -40,11 +54,14 @@ export function optionsCard({ options, solver, origin, parent, created_at }) {
   const settings = Object.entries(recipe)
     .filter(([, value]) => value !== null && value.length !== 0)
     .map(([name, value]) => `${name}=${Array.isArray(value) ? listing(value) : value}`);
-  return card({ title: "How it was made" }, facts(
-    ["Made", `${time(created_at)}, by ${origin}${parent ? ` of v${parent}` : ""}`],
-    ["Description", description],
-    ["Tags", tag.join(", ")],
-    ["Solver", solver],
-    ["Options", el("code", settings.join(" "))],
-  ));
+  return card(
+    { title: "How it was made" },
+    facts(
+      ["Made", `${time(created_at)}, by ${origin}${parent ? ` of v${parent}` : ""}`],
+      ["Description", description],
+      ["Tags", tag.join(", ")],
+      ["Solver", solver],
+      ["Options", el("code", settings.join(" "))],
+    ),
+  );
 }

@@ -20,7 +20,11 @@ export function previewCard(report, unticked, onchange) {
       else unticked.add(name);
       onchange();
     };
-    return el("label.inline", el("input", { type: "checkbox", checked: !unticked.has(name), onchange: toggle }), clipped(name));
+    return el(
+      "label.inline",
+      el("input", { type: "checkbox", checked: !unticked.has(name), onchange: toggle }),
+      clipped(name),
+    );
   }
 
   const columns = [
@@ -32,7 +36,12 @@ export function previewCard(report, unticked, onchange) {
     })),
   ];
   const size = `${plural(report.n_samples, "row")} and ${plural(report.n_features, "column")}.`;
-  return card({ title: "Columns that will be used", hint: report.columns ? `${size} Untick one to leave it out.` : size },
+  return card(
+    {
+      title: "Columns that will be used",
+      hint: report.columns ? `${size} Untick one to leave it out.` : size,
+    },
     table(columns, [...names.keys()], { nameOf: (at) => names[at] }),
-    facts(...readingFacts(report.data)));
+    facts(...readingFacts(report.data)),
+  );
 }

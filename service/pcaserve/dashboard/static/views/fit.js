@@ -15,7 +15,12 @@ const NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._\\-]{0,63}";
 export async function fitView({ query, signal }) {
   let file;
   const unticked = new Set();
-  const name = el("input", { required: true, pattern: NAME_PATTERN, value: query.get("model"), spellcheck: "false" });
+  const name = el("input", {
+    required: true,
+    pattern: NAME_PATTERN,
+    value: query.get("model"),
+    spellcheck: "false",
+  });
   const options = optionFields();
   const reading = task(signal);
   // Not tied to the view: a fit goes on when the user looks at something else meanwhile.
@@ -23,10 +28,25 @@ export async function fitView({ query, signal }) {
   const commands = curl();
   const preview = el("div.stack");
   const submit = el("button.primary", "Fit");
-  const form = el("form.stack", { onsubmit: fit, oninput: showCommand, onchange: readAgain },
-    field("Model name", name, "Letters, digits, dots, dashes. An existing name gets a new version."),
-    options.node, el("div.row", submit), fitting.node, commands);
-  const steps = el("div.split.wide-first", { hidden: true }, el("div.stack", reading.node, preview), card({ title: "Options" }, form));
+  const form = el(
+    "form.stack",
+    { onsubmit: fit, oninput: showCommand, onchange: readAgain },
+    field(
+      "Model name",
+      name,
+      "Letters, digits, dots, dashes. An existing name gets a new version.",
+    ),
+    options.node,
+    el("div.row", submit),
+    fitting.node,
+    commands,
+  );
+  const steps = el(
+    "div.split.wide-first",
+    { hidden: true },
+    el("div.stack", reading.node, preview),
+    card({ title: "Options" }, form),
+  );
   const drop = dropZone("Drop a file of normal rows", choose);
 
   function choose(chosen) {
@@ -38,11 +58,17 @@ export async function fitView({ query, signal }) {
   }
 
   function read() {
-    const query = [["dry_run", true], ...options.query().filter(([option]) => READING_OPTIONS.includes(option))];
+    const query = [
+      ["dry_run", true],
+      ...options.query().filter(([option]) => READING_OPTIONS.includes(option)),
+    ];
     fill(preview);
     showCommand();
     reading.run("Reading the file", async (watch) => {
-      const report = await send({ path: `${modelPath(nameFor(file))}/versions`, query, file }, watch);
+      const report = await send(
+        { path: `${modelPath(nameFor(file))}/versions`, query, file },
+        watch,
+      );
       fill(preview, previewCard(report, unticked, showCommand));
     });
   }
@@ -53,7 +79,11 @@ export async function fitView({ query, signal }) {
 
   function fitCall() {
     const excluded = [...unticked].map((column) => ["exclude", column]);
-    return { path: `${modelPath(name.value)}/versions`, query: [...options.query(), ...excluded], file };
+    return {
+      path: `${modelPath(name.value)}/versions`,
+      query: [...options.query(), ...excluded],
+      file,
+    };
   }
 
   function showCommand() {
@@ -71,12 +101,21 @@ export async function fitView({ query, signal }) {
   }
 
   if (query.has("sample")) drop.take(await sampleFile("pump.csv"));
-  return el("div.stack",
+  return el(
+    "div.stack",
     el("div", el("h1", "Fit a model"), el("p.hint", "Nothing is stored until you press Fit.")),
-    drop.node, steps);
+    drop.node,
+    steps,
+  );
 }
 
 /** A valid model name that resembles the file's. */
 function nameFor(file) {
-  return file.name.split(".")[0].replace(/[^\w-]+/g, "-").replace(/^[_-]+|-+$/g, "").slice(0, 64) || "model";
+  return (
+    file.name
+      .split(".")[0]
+      .replace(/[^\w-]+/g, "-")
+      .replace(/^[_-]+|-+$/g, "")
+      .slice(0, 64) || "model"
+  );
 }

@@ -24,11 +24,16 @@ export async function overviewTab(_model, version, { signal }) {
   return [
     version.warnings.map(({ code, detail }) => el("p.notice.caution", detail, el("code", code))),
     headline(version),
-    el("div.split",
-      card({ title: "Explained variance", hint: "Past the bend, components mostly hold noise." }, screeChart(version, parameters)),
-      biplotCard(version, sample, components, names)),
+    el(
+      "div.split",
+      card(
+        { title: "Explained variance", hint: "Past the bend, components mostly hold noise." },
+        screeChart(version, parameters),
+      ),
+      biplotCard(version, sample, components, names),
+    ),
     components && loadingsCard(version, components, names),
-    el("div.split", findingsCard(version), optionsCard(version)),
+    el("div.split", version.data.n_rows > 0 && findingsCard(version), optionsCard(version)),
     curl({ path }, { path: `${path}/parameters` }, { path: `${path}/sample` }),
   ];
 }
@@ -37,11 +42,27 @@ function headline(version) {
   const { detector, false_alarm_rate, temporal, standardize, kernel } = version.options;
   const space = isKernel(version) ? ` in the ${kernel} kernel's space` : "";
   return figures(
-    { label: "Components", value: count(version.n_components), hint: `keep ${roundPercent(keptVariance(version))} of the variance${space}` },
-    { label: "Columns", value: count(version.n_features), hint: standardize ? "standardized" : "in their own units" },
-    { label: "Training rows", value: count(version.n_samples), hint: `${count(version.data.n_suspect_rows)} suspect` },
+    {
+      label: "Components",
+      value: count(version.n_components),
+      hint: `keep ${roundPercent(keptVariance(version))} of the variance${space}`,
+    },
+    {
+      label: "Columns",
+      value: count(version.n_features),
+      hint: standardize ? "standardized" : "in their own units",
+    },
+    {
+      label: "Training rows",
+      value: count(version.n_samples),
+      hint: `${count(version.data.n_suspect_rows)} suspect`,
+    },
     detector === "none"
       ? { label: "Detector", value: "None", hint: "this version flags no rows" }
-      : { label: "False alarm rate", value: percent(false_alarm_rate), hint: `${detector} detector${temporal ? ", temporal" : ""}` },
+      : {
+          label: "False alarm rate",
+          value: percent(false_alarm_rate),
+          hint: `${detector} detector${temporal ? ", temporal" : ""}`,
+        },
   );
 }

@@ -15,7 +15,12 @@ export function mapCard({ version, file, scored, signal }, choose) {
   const map = el("div.stack", el("p.blank-chart.hint", "Choose a method to draw the map."));
 
   function draw(method) {
-    const call = { path: `${versionPath(version)}/map`, query: [["method", method]], file, job: true };
+    const call = {
+      path: `${versionPath(version)}/map`,
+      query: [["method", method]],
+      file,
+      job: true,
+    };
     fill(map);
     mapping.run(`Drawing the ${METHODS[method]} map`, async (watch) => {
       const { coordinates } = await send(call, watch);
@@ -24,7 +29,9 @@ export function mapCard({ version, file, scored, signal }, choose) {
     });
   }
 
-  const tools = Object.entries(METHODS).map(([method, name]) => button(`Draw ${name}`, () => draw(method)));
-  const hint = "Similar rows lie together.";
+  const tools = Object.entries(METHODS).map(([method, name]) =>
+    button(`Draw ${name}`, () => draw(method)),
+  );
+  const hint = "Rows with like scores lie together.";
   return card({ title: "Map", hint, tools }, mapping.node, map);
 }

@@ -15,21 +15,36 @@ let last;
 
 export async function scoreTab(_model, version, { signal }) {
   const path = `${versionPath(version)}/score`;
-  const [sample, { extras }] = await Promise.all([sampleFile("pump-leak.csv"), send({ path: "/v1" }, { signal })]);
+  const [sample, { extras }] = await Promise.all([
+    sampleFile("pump-leak.csv"),
+    send({ path: "/v1" }, { signal }),
+  ]);
   const sampleColumns = (await sample.text()).split("\n", 1)[0].split(",");
   const scoring = task(signal);
   const drop = dropZone("Drop a file of rows to score", score);
   const offer = (text, file) => button(text, () => drop.take(file));
-  const results = el("div.stack",
-    el("div.row",
-      version.columns?.every((name) => sampleColumns.includes(name)) && offer("Score the sample: a pump that starts to leak", sample),
-      last?.scored.model === version.model && offer("Score the last file with this version", last.file)),
-    curl({ path, file: { name: "rows.csv" } }));
+  const results = el(
+    "div.stack",
+    el(
+      "div.row",
+      version.columns?.every((name) => sampleColumns.includes(name)) &&
+        offer("Score the sample: a pump that starts to leak", sample),
+      last?.scored.model === version.model &&
+        offer("Score the last file with this version", last.file),
+    ),
+    curl({ path, file: { name: "rows.csv" } }),
+  );
   let shown;
 
   function show({ file, scored }) {
     shown = new AbortController();
-    const context = { version, file, scored, extras, signal: AbortSignal.any([signal, shown.signal]) };
+    const context = {
+      version,
+      file,
+      scored,
+      extras,
+      signal: AbortSignal.any([signal, shown.signal]),
+    };
     fill(results, scoreResults(context));
   }
 
