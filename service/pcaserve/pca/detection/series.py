@@ -15,8 +15,7 @@ LAGS = 2
 _SMOOTHING = 0.1
 # 0.9 to this power is below float64's rounding.
 _MEMORY = 512
-# A surprise this many times its limit is flagged at once, and enters the average no larger, so
-# that the flag clears soon after the fault does.
+# A surprise this many times its limit is flagged at once.
 _GROSS = 2.0
 # A row with this score is no basis for predicting the next.
 _WILD_SCORE = 100.0
@@ -54,7 +53,7 @@ class Dynamics:
     usual: float  # the median held-out distance of a row given its past
 
     def distance(self, windows: Floats) -> Floats:
-        """The last row's distance given the others, as if it were complete. Gaps may be anywhere."""
+        """The last row's distance given the others, as if complete. Gaps may be anywhere."""
         joint, past, split = self.windows, self._past, len(self._past.mean)
         whole = joint.distance(joint.fill(windows))
         distance = np.maximum(whole - past.distance(past.fill(windows[:, :split])), 0)
@@ -69,6 +68,7 @@ class Dynamics:
 class Series:
     dynamics: tuple[Dynamics | None, ...]  # for each regime; None where its rows are scattered
     surprises: Tail
+    cap: float  # no surprise enters the average larger, so a flag clears soon after its fault
     levels: Tail
     most_repeats: Floats  # d: more than this is a stuck sensor; 0 where a column may rest
 
@@ -78,7 +78,7 @@ class Series:
         """Each row's score, its stuck cells, and the state after the last row."""
         known = np.concatenate([state.past, rows])
         surprise, match = self.surprise(baseline, known)
-        levels = smooth(surprise, self.surprises, state.level)
+        levels = smooth(surprise, self.cap, state.level)
         repeats = count_repeats(known[LAGS - 1 :], state.repeats)
         overrun = repeats * self._repeat_gain
         worst = overrun.max(axis=1)
@@ -127,12 +127,11 @@ def _observed_share(rows: Floats, varies: Flags) -> Floats | float:
     return np.asarray(np.maximum(total - (np.isnan(rows) & varies).sum(axis=1), 1) / total)
 
 
-def smooth(surprise: Floats, usual: Tail, level: float) -> Floats:
+def smooth(surprise: Floats, cap: float, level: float) -> Floats:
     """The exponential moving average that goes on from `level`.
 
     Each round doubles the number of past terms in every sum, so there is no loop over rows.
     """
-    cap = _GROSS * usual.limit(REFERENCE_RATE)
     levels = _SMOOTHING * np.minimum(surprise, cap)
     levels[0] += (1 - _SMOOTHING) * min(level, cap)
     step = 1

@@ -4,6 +4,7 @@ import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.baseline import LEAST_DISTANCE
+from pcaserve.pca.detection.gaussian import Gaussian
 from pcaserve.pca.detection.series import (
     LAGS,
     Dynamics,
@@ -12,12 +13,16 @@ from pcaserve.pca.detection.series import (
     smooth,
     stack,
 )
-from pcaserve.pca.detection.tail import Tail
-from pcaserve.pca.learning.cells import gap_factor
-from pcaserve.pca.learning.estimation import Estimate, estimate
+from pcaserve.pca.detection.tail import REFERENCE_RATE, Tail
+from pcaserve.pca.learning.cells import gap_factor, pick
+from pcaserve.pca.learning.estimation import estimate
+from pcaserve.pca.learning.fences import brief, ordinary
 from pcaserve.pca.learning.history import History
 
 _LEAST_WINDOWS = 30
+# The cap comes from the bulk, so that spikes in training do not set the limit. It is raised until
+# it is well above that limit, or no fault could lift the average over it.
+_CAP, _CAP_QUANTILE, _HEADROOM = 2.5, 0.8, 1.25
 # A sensor is stuck when it holds a value this many times longer than it ever did in training,
 # and for at least this many rows.
 _STUCK_FACTOR, _LEAST_STUCK_ROWS = 4, 10
@@ -31,28 +36,36 @@ def learn_series(history: History) -> Series:
     for screened, regime in zip(history.regimes, history.baseline.regimes, strict=True):
         members, rows = screened.members, history.rows[screened.members]
         surprises[members] = screened.held_out / regime.usual
-        whole = has_past(positions[members])
-        if whole.sum() < _LEAST_WINDOWS or not regime.gaussian.n_varying:
+        chosen = np.flatnonzero(_has_past(positions[members]))
+        if len(chosen) < _LEAST_WINDOWS or not regime.gaussian.n_varying:
             dynamics.append(None)
             continue
-        fit = estimate(stack(screened.points)[whole], history.sample.epsilon)
-        held_out = _held_out(fit, stack(rows)[whole])
+        gaussian, held_out = _fit_windows(screened.points, rows, chosen, history.sample.epsilon)
+        # A spike in a slow sensor can be ordinary as a value, and gross as a step.
+        if (spikes := brief(~ordinary(held_out), LAGS + 1)).any():
+            surprises[members[LAGS + chosen[spikes]]] = np.nan
+            chosen = chosen[~spikes]
+            gaussian, held_out = _fit_windows(screened.points, rows, chosen, history.sample.epsilon)
         usual = max(float(np.median(held_out)), LEAST_DISTANCE)
-        surprises[members[LAGS:][whole]] = held_out / usual
-        dynamics.append(Dynamics(fit.gaussian, usual))
+        surprises[members[LAGS + chosen]] = held_out / usual
+        dynamics.append(Dynamics(gaussian, usual))
     normal = history.normal
-    repeats = most_repeats(history.rows[normal])
-    return Series(tuple(dynamics), *series_tails(surprises[normal]), repeats)
+    repeats = _most_repeats(history.rows[normal])
+    return Series(tuple(dynamics), *_calibrated(surprises[~np.isnan(surprises)]), repeats)
 
 
-def _held_out(fit: Estimate, windows: Floats) -> Floats:
+def _fit_windows(
+    points: Floats, rows: Floats, chosen: Integers, epsilon: float
+) -> tuple[Gaussian, Floats]:
+    """The Gaussian of the chosen windows, and each one's held-out distance given its past."""
+    fit, windows = estimate(pick(stack(points), chosen), epsilon), pick(stack(rows), chosen)
     folds = [(where, Dynamics(gaussian, 1.0)) for where, gaussian in fit.folds]
 
     def measure(some: Floats) -> Floats:
         return np.concatenate([dynamics.distance(some[where]) for where, dynamics in folds])
 
     distances = measure(windows)
-    return distances * gap_factor(measure, windows, distances)
+    return fit.gaussian, distances * gap_factor(measure, windows, distances)
 
 
 def reset_series(series: Series, history: History) -> Series:
@@ -62,27 +75,30 @@ def reset_series(series: Series, history: History) -> Series:
     rows[LAGS + normal] = history.rows[normal]
     surprises, _ = series.surprise(history.baseline, rows)
     # After a break in the sample, the rows above are not the rows before.
-    unbroken = np.concatenate([np.ones(LAGS, dtype=bool), has_past(positions)])
-    tails = series_tails(
+    unbroken = np.concatenate([np.ones(LAGS, dtype=bool), _has_past(positions)])
+    tails = _calibrated(
         surprises[normal[unbroken[normal]]] if unbroken[normal].any() else surprises[normal]
     )
-    repeats = most_repeats(history.rows[normal])
+    repeats = _most_repeats(history.rows[normal])
     repeats = np.maximum(repeats, series.most_repeats) * (repeats * series.most_repeats > 0)
     return Series(series.dynamics, *tails, repeats)
 
 
-def has_past(positions: Integers) -> Flags:
+def _has_past(positions: Integers) -> Flags:
     """For each row from the third on, whether the rows before it came right before it."""
     return positions[LAGS:] - positions[:-LAGS] == LAGS
 
 
-def series_tails(surprises: Floats) -> tuple[Tail, Tail]:
-    """The tails of normal rows' surprises, in time order, and of their moving average."""
-    tail = Tail.of(np.maximum(surprises, LEAST_DISTANCE))
-    return tail, Tail.of(smooth(surprises, tail, 1.0))
+def _calibrated(surprises: Floats) -> tuple[Tail, float, Tail]:
+    """For normal rows' surprises in time order: their tail, their cap, and their average's tail."""
+    surprises = np.maximum(surprises, LEAST_DISTANCE)
+    cap = _CAP * float(np.quantile(surprises, _CAP_QUANTILE))
+    while _HEADROOM * (levels := Tail.of(smooth(surprises, cap, 1.0))).limit(REFERENCE_RATE) > cap:
+        cap *= _HEADROOM
+    return Tail.of(surprises), cap, levels
 
 
-def most_repeats(rows: Floats) -> Floats:
+def _most_repeats(rows: Floats) -> Floats:
     held = count_repeats(rows, np.zeros(rows.shape[1])).max(axis=0, initial=0) + 1
     allowed = np.maximum(_STUCK_FACTOR * held, _LEAST_STUCK_ROWS)
     return np.where(held < _RESTING_SHARE * len(rows), allowed, 0.0)

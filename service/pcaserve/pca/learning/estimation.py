@@ -16,7 +16,7 @@ FOLDS = 5
 _SHORT_FOLDS, _SHORT_CELLS = 10, 2**20
 # The covariance of the folds' means is added this many times over: what drifted during training
 # will drift further.
-_DRIFT = 10.0
+_DRIFT = 6.0
 # With fewer rows in a fold, its mean shows noise and not drift.
 _LEAST_DRIFT_ROWS = 10
 # Candidates for the variance added in every direction, in units of a column's variance.

@@ -67,8 +67,13 @@ def novel(held_out: Floats, fitted: Callable[[Integers], Floats]) -> Flags:
     high = np.flatnonzero(held_out > _NOVELTY * np.median(held_out) + _LEAST_EXCESS)
     strange = np.zeros(len(held_out), dtype=bool)
     strange[high] = held_out[high] > _NOVELTY * fitted(high)
-    run = np.cumsum(~strange)
-    return strange & (np.bincount(run, weights=strange)[run] >= _LASTING_ROWS)
+    return strange & ~brief(strange, _LASTING_ROWS - 1)
+
+
+def brief(flags: Flags, longest: int) -> Flags:
+    """The flags in runs of at most this length."""
+    run = np.cumsum(~flags)
+    return flags & (np.bincount(run, weights=flags)[run] <= longest)
 
 
 def _with_incidents(gross: Flags, raised: Flags) -> Flags:

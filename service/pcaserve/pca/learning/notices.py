@@ -19,6 +19,8 @@ from pcaserve.pca.recipe import Recipe
 _LEAST_ROWS_ABOVE = 2
 # A detector is weak where a fault must be this many times larger than on well-behaved data.
 _WEAK_OVERALL, _WEAK_COLUMN = 4.0, 8.0
+# With this many rows for each column, fitted and held-out rows should be about as far.
+_ROWS_PER_COLUMN = 4
 _DEVIATIONS_IN_IQR = 1.349
 
 APPROXIMATE_UPDATE = Notice(
@@ -117,12 +119,16 @@ def _about_strength(model: Model, history: History, names: Sequence[str]) -> Ite
 def _inflation(model: Model, regime: Screened) -> float:
     """The limit over the median, against the same for normal data, as a ratio of lengths."""
     assert model.detector
-    tail, degrees = model.detector.error, 1.0
+    gaussian, (n, d) = regime.gaussian, regime.points.shape
     if model.detector.weighted:
-        tail, degrees = regime.tail, float(regime.gaussian.n_varying)
-    usual = chi_square(degrees, REFERENCE_RATE) / chi_square(degrees, 0.5)
+        tail, degrees, middle = regime.tail, float(gaussian.n_varying), regime.tail.median
+        if n >= _ROWS_PER_COLUMN * d:  # every fold may be unlike the rest, and the median with them
+            middle = float(np.median(gaussian.distance(survey(regime.points))))
+    else:
+        tail, degrees, middle = model.detector.error, 1.0, model.detector.error.median
     floor = LEAST_DISTANCE if model.detector.weighted else float(model.projection.round_off(0.0))
-    return float(np.sqrt(tail.limit(REFERENCE_RATE) / max(tail.median, floor) / usual))
+    usual = chi_square(degrees, REFERENCE_RATE) / chi_square(degrees, 0.5)
+    return float(np.sqrt(tail.limit(REFERENCE_RATE) / max(middle, floor) / usual))
 
 
 def _column_inflation(model: Model, regime: Screened) -> Floats:

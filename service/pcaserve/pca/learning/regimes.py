@@ -1,58 +1,139 @@
 """Telling operating states, in which live rows are expected, from incidents."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
-from pcaserve.pca.learning.cells import quantiles
-from pcaserve.pca.learning.splitting import RECURRING_EPISODES, count_episodes, split
+from pcaserve.pca.detection.tail import REFERENCE_RATE
+from pcaserve.pca.learning import cells
+from pcaserve.pca.learning.cells import pick, quantiles, survey
+from pcaserve.pca.learning.estimation import full_distance
+from pcaserve.pca.learning.screening import Screened, screen
+from pcaserve.pca.learning.splitting import MOST_GROUPS, split
 
 # Rows enough for a regime's own mean, covariance and limit. One that recurs may have half.
 _LEAST_ROWS = 30
 _MAJOR_SHARE, _MINOR_SHARE = 1 / 3, 0.05
+_RECURRING_EPISODES = 3
 # A rarer state recurs if its episodes last this many rows on average. Shorter ones are spikes.
 _LASTING_ROWS = 5
-# A group that came once must have this many rows for each of the largest group's.
+# A group that came once must have this many rows for each of the main state's.
 _LONE_RATIO = 0.2
 # Under `robust`, only a rival of the largest group is not a cluster of outliers.
 _RIVAL_RATIO = 0.6
 
 
-def find_regimes(rows: Floats, points: Floats, robust: bool) -> list[Integers]:
-    """The rows of each operating state, largest first. Rows in none are set aside."""
-    groups = split(rows, points)
-    if len(groups) == 1:
-        return groups
+def learn_regimes(rows: Floats, epsilon: float, robust: bool) -> list[Screened]:
+    """Each operating state's fit, largest first. Rows in none of them are set aside."""
+    fitter, everything = _Fitter(rows, epsilon, robust), np.arange(len(rows))
+    groups = split(rows, cells.dither(fitter.filled, fitter.steps))
     if robust:
-        return [group for group in groups if len(group) >= _RIVAL_RATIO * len(groups[0])]
-    # In a shutdown most columns hold one value, beyond those that always do.
-    still = [np.mean(np.equal(*quantiles(rows[group], 0.25, 0.75))) for group in groups]
-    regimes = [
-        group
-        for group, share in zip(groups, still, strict=True)
-        if _is_regime(group, len(rows), len(groups[0]), frozen=share > (1 + min(still)) / 2)
-    ]
-    if sum(map(len, regimes)) < (1 - _MAJOR_SHARE) * len(rows):
-        return [np.arange(len(rows))]  # where incidents are the rule, they are normal operation
-    return regimes
+        kept = [group for group in groups if len(group) >= _RIVAL_RATIO * len(groups[0])]
+        return [fitter.fit(group, kept) for group in kept]
+    kept = [group for group in groups if group is groups[0] or _is_state(rows, group, groups[0])]
+    if sum(map(len, kept)) < (1 - _MAJOR_SHARE) * len(rows):
+        kept = [everything]  # where incidents are the rule, they are normal operation
+    if len(kept) == 1:
+        kept = [_with_edges(kept[0], len(rows))]
+    regimes = [fitter.fit(group, kept) for group in kept]
+    if not regimes[0].is_steady:
+        # The plant keeps finding new states, so one broad regime serves better than many tight.
+        end = regimes[0].members[-1] + 1
+        current = (everything >= end) & _is_current(len(rows) - end, len(rows))
+        return [fitter.fit(everything, [everything], spared=current)]
+    # What screening dropped may be a state that no single direction showed.
+    dropped = np.setdiff1d(kept[0], regimes[0].members, assume_unique=True)
+    while len(regimes) < MOST_GROUPS and _is_state(rows, dropped, regimes[0].members):
+        regime = fitter.fit(dropped, [*kept, dropped])
+        if _would_hide(regime, regimes[0]):
+            break
+        regimes.append(regime)
+        dropped = np.setdiff1d(dropped, regime.members, assume_unique=True)
+    return sorted(regimes, key=lambda regime: -len(regime.members))
 
 
-def current_stretch(members: Integers, n: int) -> Flags:
-    """The rows after the last of `members`, if they are enough to be the plant's present state."""
-    start = members[-1] + 1
-    return np.arange(n) >= (start if _is_current(n - start, n) else n)
+@dataclass(frozen=True)
+class _Fitter:
+    rows: Floats
+    epsilon: float
+    robust: bool
+
+    @cached_property
+    def filled(self) -> Floats:
+        return cells.borrow(self.rows)
+
+    @cached_property
+    def steps(self) -> Floats:
+        return cells.step_sizes(self.rows)
+
+    def fit(self, group: Integers, states: list[Integers], spared: Flags | None = None) -> Screened:
+        steps = self._steps_in(group, states)
+        regime = self._screen(group, steps, spared)
+        if steps.any() and len(regime.members) < len(group):
+            # A column that moved only in the gross rows is a constant, not a switch.
+            without = self._steps_in(regime.members, states)
+            if ((steps > 0) & (without == 0)).any():
+                return self._screen(group, without, spared)
+        return regime
+
+    def _screen(self, group: Integers, steps: Floats, spared: Flags | None) -> Screened:
+        points = cells.dither(pick(self.filled, group), steps)
+        return screen(group, pick(self.rows, group), points, self.epsilon, self.robust, spared)
+
+    def _steps_in(self, group: Integers, states: list[Integers]) -> Floats:
+        own = pick(self.rows, group)
+        steps = self.steps if own is self.rows else cells.step_sizes(own)
+        steps = np.max([steps, cells.flicker_sizes(own, steps), cells.departure_sizes(own)], axis=0)
+        if len(states) == 1:
+            return steps
+        # A column that is constant in this state still steps as it does among all of them.
+        return np.where(
+            steps > 0, steps, cells.step_sizes(self.rows[survey(np.concatenate(states))])
+        )
+
+
+def _with_edges(group: Integers, n: int) -> Integers:
+    """Add two rows at each end of the group's long absences.
+
+    Screening finds them gross, and so follows each incident into its onset and its recovery.
+    """
+    bounds = np.concatenate([[-1], group, [n]])
+    holes = np.flatnonzero(np.diff(bounds) > _LEAST_ROWS / 2)
+    edges = [bounds[holes] + 1, bounds[holes] + 2, bounds[holes + 1] - 2, bounds[holes + 1] - 1]
+    return np.union1d(group, edges) if len(holes) else group
+
+
+def _is_state(rows: Floats, group: Integers, main: Integers) -> bool:
+    """Whether live rows should be expected to look like this group."""
+    n, size = len(rows), len(group)
+    if size >= _MAJOR_SHARE * n:
+        return True
+    if size < _LEAST_ROWS / 2:
+        return False
+    (low, high), (main_low, main_high) = (
+        quantiles(rows[survey(g)], 0.2, 0.8) for g in (group, main)
+    )
+    lively = main_low < main_high
+    frozen, apart = (low == high) & lively, (high < main_low) | (main_high < low)
+    if np.count_nonzero(apart) == np.count_nonzero(apart & frozen) == 1:
+        return False  # one sensor died while the plant went on
+    episodes = 1 + np.count_nonzero(np.diff(group) > 1)
+    if episodes >= _RECURRING_EPISODES:
+        return bool(size >= min(_LASTING_ROWS * episodes, _MINOR_SHARE * n))
+    if 2 * np.count_nonzero(frozen) > np.count_nonzero(lively):
+        return False  # a shutdown
+    is_last = group[-1] == n - 1 and _is_current(size, n)
+    return bool(is_last or size >= max(_LEAST_ROWS, _LONE_RATIO * len(main)))
 
 
 def _is_current(size: int, n: int) -> bool:
+    """Whether so many rows at the end are the state that live rows will start in."""
     return size >= max(_LEAST_ROWS, _MINOR_SHARE * n)
 
 
-def _is_regime(group: Integers, n: int, largest: int, frozen: bool) -> bool:
-    size, episodes = len(group), count_episodes(group)
-    if size >= _MAJOR_SHARE * n:
-        return True
-    if episodes >= RECURRING_EPISODES:
-        return size >= max(min(_LASTING_ROWS * episodes, _MINOR_SHARE * n), _LEAST_ROWS / 2)
-    if frozen:
-        return False
-    is_last = group[-1] == n - 1 and _is_current(size, n)
-    return bool(is_last or size >= max(_LEAST_ROWS, _LONE_RATIO * largest))
+def _would_hide(regime: Screened, main: Screened) -> bool:
+    """Whether a regime is so broad that it takes in the main one: then it is only scatter."""
+    distances = full_distance(regime.gaussian, survey(main.points))
+    return bool(np.median(distances) < regime.tail.limit(REFERENCE_RATE))

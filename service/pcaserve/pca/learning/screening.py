@@ -45,7 +45,12 @@ class Screened:
 
 
 def screen(
-    members: Integers, rows: Floats, points: Floats, epsilon: float, robust: bool, spared: Flags
+    members: Integers,
+    rows: Floats,
+    points: Floats,
+    epsilon: float,
+    robust: bool,
+    spared: Flags | None,
 ) -> Screened:
     """Start from rows that no simple test doubts, then fit and judge every row until stable.
 
@@ -55,6 +60,7 @@ def screen(
     plain = keep = np.ones(len(rows), dtype=bool)
     if screens:
         plain, keep = _first_look(rows, points, robust)
+    spared = np.zeros(len(rows), dtype=bool) if spared is None else spared
     keep = keep | spared
     for attempt in range(_ROUNDS):
         chosen = np.flatnonzero(keep)

@@ -1,25 +1,28 @@
 """Cutting a history into groups of rows that have empty space between them."""
 
 import numpy as np
+from scipy import linalg
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
-from pcaserve.pca.learning.cells import RobustUnits, is_coarse, quantiles, survey
-from pcaserve.pca.learning.estimation import leading_axes
+from pcaserve.pca.detection.gaussian import DENSE_COLUMNS
+from pcaserve.pca.learning.cells import RobustUnits, is_coarse, survey
+from pcaserve.pca.learning.estimation import column_means, leading_axes
 
-_MOST_GROUPS, _LEAST_SPLIT_ROWS = 12, 50
-_PRINCIPAL_DIRECTIONS = 4
+MOST_GROUPS, _LEAST_SPLIT_ROWS = 12, 50
+_DIRECTIONS = 4
+# With fewer rows for each column, some direction is slow by chance.
+_ROWS_PER_COLUMN = 4
 # Sorted values are cut into at most this many bins of equal count, with at least this many rows.
 _BINS, _LEAST_BIN_ROWS = 64, 5
 # A valley is one bin, or a few where rows in transit lie in it, that is this many times as wide as
-# the eighth of the rows on either side. Two normal groups pass at about 8 deviations apart.
-_VALLEY_BINS, _VALLEY, _FLANK_SHARE = (1, 4), 4.0, 1 / 8
+# its flank on either side. Two normal groups pass at about 8 deviations apart.
+_VALLEY_BINS, _VALLEY = (1, 4), 4.0
+# A flank is this many rows, or this share if that is less.
+_FLANK_ROWS, _FLANK_SHARE = 64, 1 / 8
 # Where a valley is judged by fewer bins on one side, chance makes valleys.
 _LEAST_FLANK_BINS = 2
-_VALLEYS_TRIED = 6
-RECURRING_EPISODES = 3
-# A visit or two to other values is a state if it moved this share of the columns. Otherwise it is
-# a fault or a setpoint, and no reason to halve the rows that all other columns are learned from.
-_WIDESPREAD = 0.1
+# Added to the variance of the steps from row to row, so that the slow directions are well defined.
+_STEP_RIDGE = 1e-4
 
 
 def split(rows: Floats, points: Floats) -> list[Integers]:
@@ -27,7 +30,7 @@ def split(rows: Floats, points: Floats) -> list[Integers]:
     pending, groups = [np.arange(len(rows))], list[Integers]()
     while pending:
         group, side = pending.pop(0), None
-        if len(group) >= _LEAST_SPLIT_ROWS and len(groups) + len(pending) + 1 < _MOST_GROUPS:
+        if len(group) >= _LEAST_SPLIT_ROWS and len(groups) + len(pending) + 1 < MOST_GROUPS:
             side = _cut(rows, points, group)
         if side is None:
             groups.append(group)
@@ -36,30 +39,36 @@ def split(rows: Floats, points: Floats) -> list[Integers]:
     return sorted(groups, key=len, reverse=True)
 
 
-def count_episodes(group: Integers) -> int:
-    return 1 + int(np.count_nonzero(np.diff(group) > 1))
-
-
 def _cut(rows: Floats, points: Floats, group: Integers) -> Flags | None:
-    """One side of the deepest valley along a column or a leading principal direction."""
-    surveyed = survey(group)
-    seen = points[surveyed]
+    """One side of the deepest valley along a column, a principal direction or a slow one."""
+    places = survey(np.arange(1, len(group)))
+    seen = points[group[places]]
     units = RobustUnits.of(seen)
     z = units.tame(seen)
-    _, axes = leading_axes(z - z.mean(axis=0), _PRINCIPAL_DIRECTIONS)
+    centred = z - column_means(z)
+    axes = leading_axes(centred, _DIRECTIONS)[1]
+    if z.shape[1] <= min(DENSE_COLUMNS, len(z) / _ROWS_PER_COLUMN):
+        steps = z - units.tame(points[group[places - 1]])
+        axes = np.vstack([axes, _slow_axes(centred, steps)])
     # The space between a coarse column's levels is no valley.
-    fine = np.flatnonzero(~is_coarse(np.sort(rows[surveyed].T, axis=1)))
+    fine = np.flatnonzero(~is_coarse(np.sort(rows[group[places]].T, axis=1)))
     depths, middles = _valleys(np.sort(np.vstack([seen.T[fine], axes @ z.T]), axis=1))
-    for line in np.argsort(-depths)[: min(np.count_nonzero(depths >= _VALLEY), _VALLEYS_TRIED)]:
-        if line < len(fine):
-            side: Flags = points[group, fine[line]] < middles[line]
-        else:
-            side = units.tame(points[group]) @ axes[line - len(fine)] < middles[line]
-        crossings = np.count_nonzero(np.diff(side))
-        is_visit = 1 < crossings < 2 * RECURRING_EPISODES - 1
-        if not is_visit or _is_widespread(points[group], side):
-            return side
-    return None
+    if not len(depths) or depths.max() < _VALLEY:
+        return None
+    line = depths.argmax()
+    if line < len(fine):
+        return np.asarray(points[group, fine[line]] < middles[line])
+    return np.asarray(units.tame(points[group]) @ axes[line - len(fine)] < middles[line])
+
+
+def _slow_axes(centred: Floats, steps: Floats) -> Floats:
+    """The directions that vary most over the history for how little they vary from row to row.
+
+    States that last stand apart there, even where each column's noise hides them.
+    """
+    noise = steps.T @ steps + _STEP_RIDGE * len(steps) * np.eye(steps.shape[1])
+    vectors = linalg.eigh(centred.T @ centred, noise, check_finite=False)[1]
+    return np.asarray(vectors.T[-_DIRECTIONS:])
 
 
 def _valleys(ordered: Floats) -> tuple[Floats, Floats]:
@@ -69,7 +78,7 @@ def _valleys(ordered: Floats) -> tuple[Floats, Floats]:
     edges = ordered[:, np.arange(bins + 1) * (n - 1) // bins]
     places = []
     for span in _VALLEY_BINS:
-        flank = max(int(_FLANK_SHARE * bins), _LEAST_FLANK_BINS, 2 * span)
+        flank = max(int(min(_FLANK_SHARE, _FLANK_ROWS / n) * bins), _LEAST_FLANK_BINS, 2 * span)
         starts = np.arange(_LEAST_FLANK_BINS, bins - span - _LEAST_FLANK_BINS + 1)
         places.append(starts + np.array([[-flank], [0], [span], [span + flank]]))
     below, low, high, above = (edges[:, each] for each in np.clip(np.hstack(places), 0, bins))
@@ -77,9 +86,3 @@ def _valleys(ordered: Floats) -> tuple[Floats, Floats]:
     depths = (high - low) / np.where(flanks > 0, flanks, np.inf)
     best = np.arange(len(edges)), depths.argmax(axis=1)
     return depths[best], (low[best] + high[best]) / 2
-
-
-def _is_widespread(points: Floats, side: Flags) -> bool:
-    """Whether the two sides' usual ranges are apart in enough of the columns."""
-    (low, high), (other_low, other_high) = (quantiles(points[s], 0.1, 0.9) for s in (side, ~side))
-    return bool(np.mean((high < other_low) | (other_high < low)) >= _WIDESPREAD)
