@@ -22,6 +22,8 @@ LEASE_SECONDS = 0.12
 _RENEWALS_PER_LEASE = 3
 # A database that takes longer than this over one tiny query counts as unreachable.
 _PATIENCE_SECONDS = 2.0
+# Spent in steps, so that a pause of this process costs one step and is not blamed on the database.
+_PATIENCE_STEPS = 10
 
 
 async def outlast_leases() -> None:
@@ -85,10 +87,11 @@ class Directory:
         return version in self._versions.get(model, ())
 
     async def require_database(self) -> None:
-        """Refuse at once what would otherwise wait on a database that is known to be gone."""
+        """Refuse what would otherwise wait on a database that is gone or frozen."""
         if self.degraded and self._renewal and self._renewal.done():
             await self.renew()
-        if self.degraded or not self.loaded:
+        await self.everything()
+        if self.degraded:
             raise database_unavailable()
 
     async def keep_current(self) -> None:
@@ -101,11 +104,12 @@ class Directory:
         if self._renewal is None or self._renewal.done():
             self._renewal = asyncio.create_task(self._fetch())
         renewal = self._renewal
-        await asyncio.wait([renewal], timeout=_PATIENCE_SECONDS)
-        if renewal.done():
-            renewal.result()
-        else:
-            self.degraded = True
+        for _ in range(_PATIENCE_STEPS):
+            await asyncio.wait([renewal], timeout=_PATIENCE_SECONDS / _PATIENCE_STEPS)
+            if renewal.done():
+                return renewal.result()
+        self.degraded = True
+        return None
 
     def close(self) -> None:
         self._storage.close()
