@@ -66,7 +66,9 @@ def test_exit_codes(cli, pump, arguments, code, message):
 
 
 def test_a_service_that_is_locked_or_gone(cli, start_server):
-    assert "PCASERVE_KEY" in cli.run("list", "--url", start_server(read_keys="r" * 32).url, code=6)[1]
+    assert (
+        "PCASERVE_KEY" in cli.run("list", "--url", start_server(read_keys="r" * 32).url, code=6)[1]
+    )
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         cli.run("list", "--url", f"http://127.0.0.1:{unheard.getsockname()[1]}", code=7)

@@ -32,6 +32,7 @@ def test_each_row_is_answered_before_the_next_is_written(cli, pump, expected):
         out = say(live, b"Pump 7\n\n" + HEADER + LINES[0] + LINES[1][:9]) + live.stdout.readline()
         out += say(live, LINES[1][9:])
         assert say(live, b"sensor offline\n", live.stderr).startswith(b"Skipped line 6.")
+        assert say(live, b"1;2;3\n", live.stderr).startswith(b"Skipped line 7.")
         out += say(live, LINES[2])
         out += say(live, reversed_cells(HEADER) + reversed_cells(LINES[3]))
         out += say(live, reversed_cells(LINES[4].replace(LINES[4].split(b",")[1], b"", 1)))
@@ -56,6 +57,13 @@ def test_a_header_can_come_from_the_file(cli, pump, expected, tmp_path):
     out, errors = cli.run("score", pump, "--header", log, stdin=tail)
     assert_allclose(column(out, "anomaly_score"), expected[:5], rtol=1e-9)
     assert errors == ""
+
+
+def test_a_later_header_that_lacks_a_column_ends_it(cli, pump):
+    text = HEADER + LINES[0] + HEADER.replace(b"flow", b"level") + LINES[1]
+    out, errors = cli.run("score", pump, stdin=text, code=3)
+    assert len(column(out, "t2")) == 1
+    assert "needs 'flow'" in errors
 
 
 def test_json_lines(cli, pump, expected):

@@ -41,7 +41,8 @@ def demo(
 
 
 def _add_sample_model(settings: "Settings", scratch: Path) -> None:
-    from pcaserve.formats.body import Body, Limits
+    from pcaserve.cli.inputs import limits_of
+    from pcaserve.formats.body import Body
     from pcaserve.formats.media import CSV
     from pcaserve.operations import training
     from pcaserve.operations.options import FitOptions
@@ -50,8 +51,7 @@ def _add_sample_model(settings: "Settings", scratch: Path) -> None:
     from pcaserve.store import versions
     from pcaserve.store.database import Database
 
-    limits = Limits(settings.max_columns, settings.max_unpacked_bytes, settings.max_document_bytes)
-    upload = Upload(Body((_SAMPLES / "pump.csv").read_bytes(), CSV), limits, scratch)
+    upload = Upload(Body((_SAMPLES / "pump.csv").read_bytes(), CSV), limits_of(settings), scratch)
     made = training.fit(FitOptions(description="A simulated pump"), upload, ignore_progress)
     with closing(Database(settings.database_url.get_secret_value())) as database:
         database.migrate()

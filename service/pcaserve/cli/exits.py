@@ -26,15 +26,6 @@ class Exit(IntEnum):
     CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
 
-_BY_STATUS = {
-    **dict.fromkeys((400, 406, 413, 415, 422), Exit.REFUSED),
-    **dict.fromkeys((401, 403), Exit.DENIED),
-    404: Exit.NOT_FOUND,
-    409: Exit.CONFLICT,
-    **dict.fromkeys((408, 429, 502, 503, 504), Exit.UNAVAILABLE),
-}
-
-
 class Commands(TyperGroup):
     def invoke(self, ctx: Any) -> None:
         try:
@@ -54,14 +45,23 @@ class Commands(TyperGroup):
 
 def _explain(error: Exception) -> tuple[Exit, str]:
     from pcaserve import client
+    from pcaserve.client.errors import problem
 
+    if isinstance(error, ServiceError):
+        error = problem(error.status, error.code, error.detail)
     match error:
-        case ServiceError(code="invalid_setting"):
-            return Exit.FAILED, error.detail
-        case client.Problem(status=401):
+        case client.InvalidRequest() if error.code != "invalid_setting":
+            return Exit.REFUSED, error.detail
+        case client.NotFound():
+            return Exit.NOT_FOUND, error.detail
+        case client.Conflict():
+            return Exit.CONFLICT, error.detail
+        case client.AccessDenied(status=401):
             return Exit.DENIED, "The service needs a valid key. Put one in PCASERVE_KEY."
-        case ServiceError() | client.Problem():
-            return _BY_STATUS.get(error.status, Exit.FAILED), error.detail
+        case client.AccessDenied():
+            return Exit.DENIED, error.detail
+        case client.Unavailable():
+            return Exit.UNAVAILABLE, error.detail
         case client.ConnectionFailed():
             return Exit.UNAVAILABLE, f"{error} Start it with `pcaserve serve`, or give --url."
         case client.Error():

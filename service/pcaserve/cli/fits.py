@@ -107,18 +107,15 @@ def _fit_on_cluster(
     scheduler: str,
     given: dict[str, Any],
 ) -> "Description":
-    from pcaserve.cli.inputs import content_type
+    from pcaserve.cli.inputs import content_type, limits_of
     from pcaserve.cli.server import load_settings
-    from pcaserve.formats.body import Body, Limits
+    from pcaserve.formats.body import Body
     from pcaserve.operations import cluster, portable
     from pcaserve.operations.options import FitOptions, parse_options
-    from pcaserve.operations.references import check_name
 
-    # A wrong name or address should show before the long part, not after it.
-    check_name(name)
-    options, settings = parse_options(FitOptions, given), load_settings()
-    client.info()
-    limits = Limits(settings.max_columns, settings.max_unpacked_bytes, settings.max_document_bytes)
+    options, limits = parse_options(FitOptions, given), limits_of(load_settings())
+    # A wrong name, address or key should show before the long part, not after it.
+    client.dry_run(name, [[0.0], [1.0]])
     parts = [
         Body(path, content_type(path.name.removesuffix(".gz"), input_type) or "")
         for path in cluster.find_parts(patterns)

@@ -4,7 +4,7 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
@@ -19,6 +19,10 @@ _BLANK = b" \t\r\n,;"  # spreadsheets save an empty row as separators
 class Line(NamedTuple):
     number: int
     text: bytes
+
+
+def joined(lines: Iterable[Line]) -> bytes:
+    return b"".join(line.text + b"\n" for line in lines)
 
 
 def as_they_come(pipe: BinaryIO) -> Iterator[list[Line]]:

@@ -1,6 +1,7 @@
 """Commands that turn rows into results."""
 
 import sys
+from functools import partial
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -88,26 +89,30 @@ def _run(
     follow: bool = False,
     fail_on_anomaly: bool = False,
 ) -> None:
-    from pcaserve.cli import inputs, lines
+    from pcaserve.cli import inputs
     from pcaserve.cli.results import Output
     from pcaserve.cli.stream import LINE_TYPES, Stream
     from pcaserve.errors import Invalid
 
     output = Output(format or ("table" if sys.stdout.isatty() else "csv"), fail_on_anomaly)
     kind, skipped = inputs.content_type(source, input_type) or "", 0
-    with connect(url, timeout=None) as client, TemporaryFile() as reply:
+    is_live = bool(header) or (inputs.is_pipe(source) and kind.startswith(LINE_TYPES))
+    # The reply to a large file begins only when all of it has been worked through.
+    with connect(url, timeout=None) as client:
         version = client.describe(ref)
         if fail_on_anomaly and not version.limits:
             raise Invalid("no_detector", f"{version.ref} has no detector. Calibrate it first.")
-        if header or (inputs.is_pipe(source) and kind.startswith(LINE_TYPES)):
+        request = (operation, ref if follow else version.ref)
+        options = options | {"accept": output.accept}
+        if is_live:
             with inputs.open_input(source) as pipe, connect(url, retries=_PIPE_RETRIES) as patient:
-                target = ref if follow else version.ref
-                stream = Stream(patient, operation, target, options, version, kind, output, reply)
-                skipped = stream.run(lines.as_they_come(pipe), header)
+                forward = partial(patient.forward, *request, **options)
+                skipped = Stream(forward, version, kind, output).run(pipe, header)
         else:
-            with inputs.whole_file(source, input_type) as file, progress_bar("Working"):
-                client.forward(operation, ref, file, reply, accept=output.accept, **options)
-            output.write_whole(reply)
+            with inputs.whole_file(source, input_type) as file, TemporaryFile() as reply:
+                with progress_bar("Working"):
+                    client.forward(*request, file, reply, **options)
+                output.write_whole(reply)
     if output.has_anomaly:
         raise typer.Exit(Exit.ANOMALIES)
     if skipped:

@@ -1,127 +1,79 @@
-"""Lines from a pipe, sent batch by batch under their header, with a temporal model's state."""
+"""Lines from a pipe, sent batch by batch, with a temporal model's state carried between them."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from pcaserve.cli.lines import Line, as_they_come
+from pcaserve.cli.header import Header
+from pcaserve.cli.lines import Line, as_they_come, joined
 from pcaserve.cli.results import Output
 from pcaserve.cli.terminal import note
-from pcaserve.client import Client, Description, InvalidRequest
-from pcaserve.client.batches import Operation
+from pcaserve.client import Description, InvalidRequest
+from pcaserve.client.batches import Envelope
+from pcaserve.client.errors import invalid
 from pcaserve.client.session import Body
-from pcaserve.errors import Invalid, ServiceError, listing
-from pcaserve.formats import body as formats
-from pcaserve.formats.media import CSV, NDJSON, open_source
-from pcaserve.formats.names import fold
-from pcaserve.formats.readers.header import SAMPLE_ROWS
-from pcaserve.formats.source import no_rows
+from pcaserve.errors import Invalid, listing
+from pcaserve.formats.media import CSV, NDJSON
 
 LINE_TYPES = (CSV, NDJSON)
 
 # If this many lines are refused before any is taken, the fault is not in single lines.
 _FIRST_REFUSALS = 10
-_NOT_THE_LINE = ("invalid_option", "unknown_option", "invalid_state", "incompatible_options")
-_NOT_UNDER_THIS_HEADER = ("missing_column", "duplicate_column")
+_NOT_THE_LINE = ("invalid_option", "unknown_option", "invalid_state")
+_NO_ROW = "It is not a row of values."
 _LEADING_ROW = re.compile(r"^Row \d+")
-_SEPARATORS = re.compile(r'[,;\t|"]')
-_NO_LIMITS = formats.Limits(2**31, 2**63, 2**63)  # those of the service apply
 
 
-@dataclass
 class Stream:
-    client: Client
-    operation: Operation
-    ref: str
-    options: dict[str, Any]
-    version: Description
-    content_type: str
-    output: Output
-    reply: BinaryIO
-    _header: bytes = b""
-    _state: str | None = None
-    _taken: int = 0
-    _skipped: int = 0
-    _names: frozenset[str] = field(init=False)
+    def __init__(
+        self,
+        forward: Callable[..., Envelope],
+        version: Description,
+        content_type: str,
+        output: Output,
+    ) -> None:
+        """`forward` is the client's, with its operation, reference and options filled in."""
+        self._forward, self._content_type, self._output = forward, content_type, output
+        self._ref, self._columns = version.ref, version.columns or []
+        self._is_csv = content_type.startswith(CSV)
+        self._header = Header(self._columns if self._is_csv else ())
+        self._state: str | None = None
+        self._taken = self._skipped = 0
 
-    def __post_init__(self) -> None:
-        self._names = frozenset(map(fold, self.version.columns or ()))
-
-    def run(self, batches: Iterator[list[Line]], header_file: str | None) -> int:
+    def run(self, pipe: BinaryIO, header_file: str | None) -> int:
         """Returns how many lines were skipped."""
+        batches: Iterator[list[Line]] = as_they_come(pipe)
         if header_file:
-            with Path(header_file).open("rb") as file:
-                self._past_header(as_they_come(file))
-            if not self._header:
-                raise Invalid("missing_column", f"{header_file} has no header line.")
-        elif self.content_type.startswith(CSV):
-            batches = chain([self._past_header(batches)], batches)
-            if self._names and not self._header:
-                columns = listing(self.version.columns or ())
+            self._read_header(Path(header_file))
+        elif self._is_csv:
+            batches = chain([self._header.find(batches, self._content_type)], batches)
+            if self._columns and not self._header.line:
+                columns = listing(self._columns)
                 note(f"No header line, so the columns are taken to be {columns}. See --header.")
         for batch in batches:
-            for run in self._between_headers(batch):
-                self._send(run)
+            for lines in filter(None, self._header.runs(batch)):
+                self._send(lines)
         if not self._taken:
             raise Invalid("no_rows", "No line of the input could be used.")
         return self._skipped
 
-    def _past_header(self, batches: Iterator[list[Line]]) -> list[Line]:
-        """Find the header as the service does, and give the lines that have come after it."""
-        lines: list[Line] = []
-        fault: ServiceError = no_rows()
-        for batch in batches:
-            lines += batch
-            try:
-                # A garbled line is refused in its turn, and must not hide the header.
-                sample = _joined(lines[:SAMPLE_ROWS]).decode(errors="replace").encode()
-                body = formats.Body(sample, self.content_type)
-                dialect = open_source(body, self._names, _NO_LIMITS, None).dialect
-            except ServiceError as error:
-                fault = error
-            else:
-                start = int(dialect["skipped_rows"])
-                if dialect["header"] or (lines[start:] and self._is_header(lines[start])):
-                    self._header = lines[start].text
-                    start += 1 + bool(dialect.get("units_row"))
-                if lines[start:]:
-                    return lines[start:]
-            if len(lines) > SAMPLE_ROWS:
-                break
-        if self._header:
-            return []
-        raise fault
-
-    def _between_headers(self, lines: list[Line]) -> Iterator[list[Line]]:
-        """A rotated log brings its header again, and perhaps with the columns in another order."""
-        start = 0
-        for at, line in enumerate(lines):
-            if line.text == self._header or self._is_header(line):
-                yield lines[start:at]
-                self._header, start = line.text, at + 1
-        yield lines[start:]
-
-    def _is_header(self, line: Line) -> bool:
-        if not self._names or not self.content_type.startswith(CSV):
-            return False
-        text = line.text.decode(errors="replace")
-        if next(iter(self._names)) not in text.casefold():  # spares nearly all lines the rest
-            return False
-        return self._names <= set(map(fold, _SEPARATORS.split(text)))
+    def _read_header(self, path: Path) -> None:
+        with path.open("rb") as file:
+            lines = (text.rstrip(b"\r\n") for text in file if text.strip())
+            self._header.find(([Line(0, text)] for text in lines), CSV)
+        if not self._header.line:
+            raise Invalid("missing_column", f"{path} has no header line.")
 
     def _send(self, lines: list[Line]) -> None:
         """A batch that is refused is halved until the lines at fault stand alone."""
-        if not lines:
-            return
         try:
             self._ask(lines)
         except InvalidRequest as error:
-            if error.code in _NOT_THE_LINE or (
-                self._header and error.code in _NOT_UNDER_THIS_HEADER
-            ):
+            is_header = error.code == "missing_column" and self._header.lacks_a_column
+            if is_header or error.code in _NOT_THE_LINE:
                 raise
             if len(lines) > 1:
                 self._send(lines[: len(lines) // 2])
@@ -131,32 +83,24 @@ class Stream:
             if not self._taken and self._skipped >= _FIRST_REFUSALS:
                 raise
             detail = _LEADING_ROW.sub("This row", error.detail)
-            note(f"Skipped line {lines[0].number}. {detail}")
+            note(
+                f"Skipped line {lines[0].number}. {_NO_ROW if error.code == 'no_rows' else detail}"
+            )
 
     def _ask(self, lines: list[Line]) -> None:
-        body = Body(self.content_type, (self._header and self._header + b"\n") + _joined(lines))
-        answer = self.client.forward(
-            self.operation,
-            self.ref,
-            body,
-            self.reply,
-            accept=self.output.accept,
-            state=self._state,
-            **self.options,
+        body, reply = (
+            Body(self._content_type, joined(filter(None, [self._header.line, *lines]))),
+            BytesIO(),
         )
-        rows = list(chain.from_iterable(self.output.read(self.reply)))
+        answer = self._forward(body, reply, state=self._state)
+        rows = list(chain.from_iterable(self._output.read(reply)))
         if len(rows) < len(lines):  # one was taken for a title, or stray quotes joined several
-            raise InvalidRequest(422, "no_rows", "It is not a row.")
-        if answer.version != self.version.version:
-            self.version = self.client.describe(answer.ref)
+            raise invalid("no_rows", _NO_ROW)
+        if answer.ref != self._ref:
             note(f"From line {lines[0].number}, the version is {answer.ref}.")
-        if self.operation == "score":
+        if {"reconstruction_error", "t2"} <= rows[0].keys():
             # The service sends it only with a gap, and the first row has to show every column.
             for row in rows:
                 row["missing"] = row.pop("missing", 0)
-        self._state, self._taken = answer.state, self._taken + len(rows)
-        self.output.write(rows)
-
-
-def _joined(lines: Iterable[Line]) -> bytes:
-    return b"".join(line.text + b"\n" for line in lines)
+        self._ref, self._state, self._taken = answer.ref, answer.state, self._taken + len(rows)
+        self._output.write(rows)

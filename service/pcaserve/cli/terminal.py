@@ -11,8 +11,8 @@ import typer
 Row = Mapping[str, object]
 
 _CONTROLS = ("Cc", "Cf", "Cs", "Zl", "Zp")
-# Room for -1.2345e-06, so that later rows of a stream stay aligned.
-_NUMBER_WIDTH = 11
+# Room for -0.012345, so that later rows of a stream stay aligned.
+_NUMBER_WIDTH = 9
 
 
 def printable(text: str) -> str:

@@ -1,7 +1,7 @@
 """A client for the service. It needs only httpx and NumPy; docs/client.md is its manual."""
 
 from pcaserve.client.bodies import File
-from pcaserve.client.client import AsyncClient, Client, Series
+from pcaserve.client.client import AsyncClient, Client
 from pcaserve.client.errors import (
     AccessDenied,
     Conflict,
@@ -25,6 +25,7 @@ from pcaserve.client.records import (
     ServiceInfo,
 )
 from pcaserve.client.scores import Scores
+from pcaserve.client.series import Series
 
 __all__ = [
     "AccessDenied",

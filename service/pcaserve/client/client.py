@@ -27,6 +27,7 @@ from pcaserve.client.records import (
     ServiceInfo,
 )
 from pcaserve.client.scores import Scores
+from pcaserve.client.series import Series
 from pcaserve.client.session import Body, Call, Option, Session, route
 from pcaserve.client.tables import JSON, Rows
 
@@ -127,7 +128,7 @@ class _Calls(Generic[Driver]):
         """`include` adds `scores`, `reconstruction`, `log_likelihood` or `causes`."""
         return batches.score(self._session, ref, rows, state, include, options)
 
-    def series(self, ref: str, state: str | None = None) -> "Series[Driver]":
+    def series(self, ref: str, state: str | None = None) -> Series[Driver]:
         """A scorer for one series, which carries a temporal model's state from call to call."""
         return Series(self._driver, self._session, ref, state)
 
@@ -300,25 +301,6 @@ class AsyncClient(_Calls[Awaiting]):
 
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
-
-
-class Series(Generic[Driver]):
-    """Scores the rows of one series, one call after another. Save `state` to resume it later."""
-
-    def __init__(self, driver: Driver, session: Session, ref: str, state: str | None) -> None:
-        self._driver: Driver = driver
-        self._session, self.ref, self.state = session, ref, state
-
-    @driven
-    def score(
-        self, /, rows: Rows, *, include: Iterable[str] = (), **options: Option
-    ) -> Flow[Scores]:
-        """A call that fails leaves the state as it was."""
-        found = yield from batches.score(
-            self._session, self.ref, rows, self.state, include, options
-        )
-        self.state = found.state
-        return found
 
 
 def _json_body(document: object) -> Body:

@@ -75,7 +75,7 @@ class Records(Table):
     def encode(self, span: slice) -> Iterator[bytes]:
         # NaN differs from itself, and JSON's gap is null.
         rows = [{k: v if v == v else None for k, v in row.items()} for row in self.rows[span]]
-        yield json.dumps({"rows": rows}, default=str).encode()
+        yield json.dumps({"rows": rows}, default=_plain).encode()
 
 
 class Sparse(Table):
@@ -106,3 +106,8 @@ def as_array(rows: Rows) -> NDArray[Any]:
         detail = f"The rows have the shape {array.shape}. Send rows × columns; one row is [row]."
         raise invalid("bad_shape", detail)
     return array
+
+
+def _plain(value: object) -> object:
+    """NumPy's numbers as Python's, and the rest, such as times, as text."""
+    return value.item() if isinstance(value, np.integer | np.floating) else str(value)
