@@ -112,16 +112,16 @@ def test_the_learned_preimage_returns_to_the_rows(http, name, kernel, whiten):
         assert_allclose(np.cov(project(http, name, rows).T), np.eye(3), atol=1e-8)
 
 
-def test_parameters_are_enough_to_compute_the_scores(http, name):
+def test_parameters_and_sample_describe_the_fit_without_its_rows(http, name):
     rows = ring(200)
     made = fit(http, name, rows, kernel="rbf")
     given = ok(http.get(f"/v1/models/{name}/parameters", params={"n_components": 2}))
-    scaled = (rows - given["mean"]) / given["scale"]
-    values = rbf_kernel(scaled, given["landmarks"], gamma=made["options"]["gamma"])
-    expected = values @ np.transpose(given["dual_coefficients"]) + given["intercepts"]
-    assert_allclose(project(http, name, rows, n_components=2), expected, atol=1e-9)
+    assert given["explained_variance"] == made["explained_variance"][:2]
+    assert sum(given["spectrum"]) == pytest.approx(given["total_variance"])
+    assert not [field for field in given.values() if np.ndim(field) > 1]
     sample = ok(http.get(f"/v1/models/{name}/sample"))
-    assert_allclose(np.array(sample["scores"])[:, :2], expected[sample["rows"]], atol=1e-9)
+    expected = project(http, name, rows)[sample["rows"], :20]
+    assert_allclose(sample["scores"], expected, atol=1e-9)
 
 
 def test_calibrate_moves_the_limit_and_keeps_the_scores(http, name):

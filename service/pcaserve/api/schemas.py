@@ -121,9 +121,6 @@ class Parameters(VersionIdentity):
     spectrum: list[float] = Field(description="Every eigenvalue that the solver found.")
     total_variance: float
     covariance: _Matrix = Field([], description="In scaled units, with `include=covariance`.")
-    landmarks: _Matrix = Field([], description="A kernel's m training rows, in scaled units.")
-    dual_coefficients: _Matrix = Field([], description="k × m weights of the landmarks' kernels.")
-    intercepts: list[float] = Field([], description="Added to those sums, they give the scores.")
 
 
 class MapReply(_RowReply):

@@ -16,6 +16,7 @@ from pcaserve.formats.unpacking import FilePart, gunzip, is_gzip, split_form
 JSON = "application/json"
 CSV = "text/csv"
 NPY = "application/x-npy"
+NPZ = "application/x-npz"
 ARROW = "application/vnd.apache.arrow.stream"
 PARQUET = "application/vnd.apache.parquet"
 NDJSON = "application/x-ndjson"
@@ -33,6 +34,7 @@ FORMATS = {
     JSON: Format("json", (".json",)),
     CSV: Format("csv", (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")),
     NPY: Format("npy", (".npy",)),
+    NPZ: Format("npz", (".npz",), packed=True),
     PARQUET: Format("parquet", (".parquet", ".pq"), packed=True),
     ARROW: Format("arrow", (".arrows", ".arrow", ".feather"), packed=True),
     NDJSON: Format("ndjson", (".ndjson", ".jsonl")),

@@ -16,7 +16,7 @@ from pcaserve.formats.values import Markers, Picker
 from pcaserve.pca.arrays import Floats
 
 _MEMORY_BYTES = 96 << 20  # a larger table goes to the scratch folder
-_PREVIEW_ROWS = 5
+PREVIEW_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,12 @@ def read_training(
 
     The table may read from `scratch` and from the body's file for as long as it is used.
     """
-    source = open_source(body, wanted.expected, limits, scratch)
+    return table_of(open_source(body, wanted.expected, limits, scratch), wanted, scratch, progress)
+
+
+def table_of(
+    source: Source, wanted: Selection | Layout, scratch: Path, progress: Callable[[float], None]
+) -> TrainingTable:
     first = next(source.chunks, None)
     if first is None:
         raise no_rows()
@@ -97,7 +102,7 @@ def read_training(
             return (markers.blank_out(pick(chunk.values)) for chunk in source.reread())
         return (pick(fetch()) for fetch in kept)
 
-    leading = islice(chain.from_iterable(read()), _PREVIEW_ROWS)
+    leading = islice(chain.from_iterable(read()), PREVIEW_ROWS)
     reading = Reading(
         format=source.format,
         ignored_columns=ignored,

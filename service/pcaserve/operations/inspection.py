@@ -27,8 +27,6 @@ def parameter_cells(served: Served, options: ParameterOptions) -> int:
             f"The covariance is given for up to {MAX_COVARIANCE_COLUMNS:,} columns. "
             "Build what you need of it from the components and noise_variance.",
         )
-    if landmarks := served.facts.options.n_landmarks:
-        return landmarks * (width + (options.n_components or kept))
     return width * ((options.n_components or kept) + (width if options.include else 0))
 
 
@@ -45,15 +43,11 @@ def parameters(served: Served, options: ParameterOptions, _progress: Progress) -
         "spectrum": projection.spectrum,
         "total_variance": projection.total_variance,
     }
+    # A kernel's components are mixes of training rows, which a read key may not see.
     if isinstance(projection, Projection):
         fields["components"] = projection.components[leading]
         if options.include:
             fields["covariance"] = projection.covariance()
-    else:
-        embedding = projection.embedding
-        fields["landmarks"] = embedding.landmarks
-        fields["dual_coefficients"] = embedding.weights.T[:-1][leading]
-        fields["intercepts"] = -embedding.offsets[:-1][leading]
     return _json(served, fields)
 
 

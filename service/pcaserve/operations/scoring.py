@@ -85,6 +85,10 @@ class Task:
 
 def read_rows(served: Served, body: Body, limits: Limits, scratch: Path | None) -> Batch:
     """The body's rows, in the form that this version takes."""
+    if served.kind == "sparse":
+        from pcaserve.formats.sparse import read_sparse_batch  # plain models never load it
+
+        return read_sparse_batch(body, served.layout, limits, scratch)
     return read_batch(body, served.layout, limits, scratch)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from pcaserve.formats.columns import Layout, Selection
-from pcaserve.formats.sparse import SparseTable
+from pcaserve.formats.sparse import SparseTable, read_sparse_training
 from pcaserve.formats.training import TrainingTable, read_training
 from pcaserve.operations import compatibility
 from pcaserve.operations.assembly import Provenance, assemble
@@ -100,8 +100,9 @@ def _labels(table: TrainingTable) -> Sequence[str]:
 def _read(
     upload: Upload, wanted: Selection | Layout, options: FitOptions, progress: Progress
 ) -> tuple[TrainingTable, TableReport]:
-    share = _reading_share(options)
-    table = read_training(
+    may_be_sparse = options.sparse or (options.sparse is None and isinstance(wanted, Selection))
+    read, share = read_sparse_training if may_be_sparse else read_training, _reading_share(options)
+    table = read(
         upload.body, wanted, upload.limits, upload.scratch, lambda done: progress(done * share)
     )
     reading = asdict(replace(table.reading, preview=[]))

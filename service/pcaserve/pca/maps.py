@@ -55,6 +55,7 @@ def umap(points: Floats, n_neighbors: int | None, min_dist: float | None, seed: 
         n_neighbors=n_neighbors,
         min_dist=_MIN_DIST if min_dist is None else min_dist,
         init="pca",
+        compatibility_layout=True,  # its default will change, and the maps with it
         random_state=seed,
         n_jobs=1,
     )

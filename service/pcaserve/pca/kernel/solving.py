@@ -65,7 +65,8 @@ class _Coordinates:
         for block in even_blocks(self._rows, _BLOCK_ROWS):
             total += self._own(block).sum()
             values = self._kernel.between(block, self.landmarks)
-            yield np.asarray(solve_triangular(self.factor, values.T, "T", overwrite_b=True)).T
+            solved = solve_triangular(self.factor, values.T, "T", overwrite_b=True)
+            yield np.asarray(solved.T, np.float64)
         self.mean_square = total / self.shape[0]
 
     def _own(self, rows: Floats) -> Floats:

@@ -33,7 +33,7 @@ class Bands:
     def times(self, columns: Floats) -> Floats:
         columns = np.ascontiguousarray(columns)
         if len(self._bands) == 1:
-            return self._bands[0] @ columns
+            return np.asarray(self._bands[0] @ columns)
         with ThreadPoolExecutor(len(self._bands)) as threads:
             return np.concatenate(list(threads.map(lambda band: band @ columns, self._bands)))
 
