@@ -134,3 +134,37 @@ def test_gross_rows_outside_the_sample_are_listed_however_the_rows_are_cut():
     assert whole.findings.suspect_rows == tuple(gross[:1000])
     assert (score(whole, LIVE)["anomaly_score"] == score(cut, LIVE)["anomaly_score"]).all()
     assert len(whole.lineage.sample.rows) <= 8192
+
+
+def test_many_sorted_states_that_no_single_column_shows():
+    means = 3 * np.random.default_rng(5).standard_normal((8, 12))
+    fitted = fit(plant(2400) + means.repeat(300, axis=0))
+    assert_sharp(fitted, LIVE + np.tile(means, (250, 1)))
+
+
+def test_a_rare_state_that_recurs_is_normal_but_a_sensor_that_keeps_dying_is_not():
+    now_and_then = np.arange(5000) % 500 < 10
+    step = 30 * np.random.default_rng(5).standard_normal(12)
+    assert flagged(fit(plant(5000) + now_and_then[:, None] * step), LIVE + step) < 0.05
+    dying = fit(changed(plant(5000), (np.arange(5000) % 500 < 40, 3), 0))
+    assert flagged(dying, changed(LIVE, np.s_[:, 3], 0)) == 1
+
+
+def test_scattered_outliers_are_no_state():
+    noise = 30 * np.random.default_rng(0).standard_normal((90, 12))
+    fitted = fit(np.vstack([CLEAN, 50 + noise]))
+    assert fitted.findings.suspect_rows == tuple(range(600, 690))
+    assert_sharp(fitted)
+
+
+@pytest.mark.parametrize("length", [8, 60])
+def test_a_column_that_moved_only_in_a_shutdown_stays_constant(length):
+    fitted = fit(changed(changed(CLEAN, np.s_[:, 0], 7), np.s_[300 : 300 + length], 0))
+    assert flagged(fitted, changed(LIVE, np.s_[:, 0], 7.01)) == 1
+
+
+def test_a_mild_episode_does_not_set_the_limit():
+    step = 0.6 * np.random.default_rng(3).standard_normal(12)
+    fitted = fit(CLEAN + (np.arange(600) < 60)[:, None] * step)
+    assert "unsteady_history" in codes(fitted)
+    assert_sharp(fitted)

@@ -4,7 +4,18 @@ import numpy as np
 import pytest
 
 from pcaserve.errors import Invalid, InvalidRow
-from tests.detection.plants import A, biased, changed, fit, flagged, plant, score, with_gaps
+from tests.detection.plants import (
+    A,
+    biased,
+    calibrate,
+    changed,
+    fit,
+    flagged,
+    plant,
+    score,
+    update,
+    with_gaps,
+)
 
 DETECTORS = ["weighted", "reconstruction", "none"]
 HISTORIES = {
@@ -112,6 +123,11 @@ def test_odd_tables_give_finite_scores_or_a_refusal(seed):
     options = {"temporal": temporal and detector == "weighted", "robust": robust}
     try:
         fitted = fit(table, detector=detector, standardize=standardize, **options)
+        later = table[random.integers(len(table) - 1) :]
+        if seed % 3 == 1 and detector != "none":
+            fitted = calibrate(fitted, later, detector=detector, **options)
+        if seed % 3 == 2 and not robust:
+            fitted = update(fitted, later, random.choice([1, 0.01]), detector=detector, **options)
     except Invalid as error:
         refusal = error.code
     else:

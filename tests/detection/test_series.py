@@ -94,3 +94,24 @@ def test_a_long_series_is_learned_from_runs_of_it():
 
 def test_too_short_a_series_says_so():
     assert "no_dynamics" in codes(fit(HISTORY[:20], temporal=True))
+
+
+def test_rests_longer_than_the_sampled_runs_are_not_sticking():
+    def setpoint(rows):
+        levels = np.random.default_rng(len(rows)).random(len(rows))
+        return changed(rows, np.s_[:, 0], levels.repeat(600)[: len(rows)])
+
+    assert (
+        flagged(fit(setpoint(plant(100_000)), temporal=True), setpoint(plant(3000, seed=1))) < 0.03
+    )
+
+
+def test_spikes_that_are_gross_only_as_steps_do_not_blind():
+    def with_slow_sensor(rows):
+        noise = 0.001 * np.random.default_rng(0).standard_normal(len(rows))
+        return changed(rows, np.s_[:, 0], np.sin(np.arange(len(rows)) / 50) + noise)
+
+    history, live = with_slow_sensor(HISTORY), with_slow_sensor(LIVE)
+    history[50::100, 0] += 1
+    live[500, 0] += 0.1
+    assert score(fit(history, temporal=True), live)["anomaly"][500]

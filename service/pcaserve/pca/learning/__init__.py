@@ -1,1 +1,1 @@
-"""Learning a detector from a bounded sample of the training rows. Scoring never imports this."""
+"""Learning a detector from a bounded sample of the training rows; not needed for scoring."""

@@ -26,7 +26,7 @@ _CAP, _CAP_QUANTILE, _HEADROOM = 2.5, 0.8, 1.25
 # A sensor is stuck when it holds a value this many times longer than it ever did in training,
 # and for at least this many rows.
 _STUCK_FACTOR, _LEAST_STUCK_ROWS = 4, 10
-# A column that once rested for this share of the rows may rest for any time.
+# A column that once rested for this share of a run of sampled rows may rest for any time.
 _RESTING_SHARE = 0.2
 
 
@@ -43,14 +43,14 @@ def learn_series(history: History) -> Series:
         gaussian, held_out = _fit_windows(screened.points, rows, chosen, history.sample.epsilon)
         # A spike in a slow sensor can be ordinary as a value, and gross as a step.
         if (spikes := brief(~ordinary(held_out), LAGS + 1)).any():
+            spikes = np.convolve(spikes, np.ones(LAGS + 1))[: len(spikes)] > 0  # it is their past
             surprises[members[LAGS + chosen[spikes]]] = np.nan
             chosen = chosen[~spikes]
             gaussian, held_out = _fit_windows(screened.points, rows, chosen, history.sample.epsilon)
         usual = max(float(np.median(held_out)), LEAST_DISTANCE)
         surprises[members[LAGS + chosen]] = held_out / usual
         dynamics.append(Dynamics(gaussian, usual))
-    normal = history.normal
-    repeats = _most_repeats(history.rows[normal])
+    repeats = _most_repeats(history)
     return Series(tuple(dynamics), *_calibrated(surprises[~np.isnan(surprises)]), repeats)
 
 
@@ -79,7 +79,7 @@ def reset_series(series: Series, history: History) -> Series:
     tails = _calibrated(
         surprises[normal[unbroken[normal]]] if unbroken[normal].any() else surprises[normal]
     )
-    repeats = _most_repeats(history.rows[normal])
+    repeats = _most_repeats(history)
     repeats = np.maximum(repeats, series.most_repeats) * (repeats * series.most_repeats > 0)
     return Series(series.dynamics, *tails, repeats)
 
@@ -98,7 +98,9 @@ def _calibrated(surprises: Floats) -> tuple[Tail, float, Tail]:
     return Tail.of(surprises), cap, levels
 
 
-def _most_repeats(rows: Floats) -> Floats:
+def _most_repeats(history: History) -> Floats:
+    rows, positions = pick(history.rows, history.normal), history.sample.positions
+    unbroken = len(rows) / (1 + np.count_nonzero(np.diff(positions) > 1))
     held = count_repeats(rows, np.zeros(rows.shape[1])).max(axis=0, initial=0) + 1
     allowed = np.maximum(_STUCK_FACTOR * held, _LEAST_STUCK_ROWS)
-    return np.where(held < _RESTING_SHARE * len(rows), allowed, 0.0)
+    return np.where(held < _RESTING_SHARE * unbroken, allowed, 0.0)

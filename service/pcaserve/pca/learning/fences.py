@@ -26,7 +26,7 @@ _INCIDENT = 1.25
 _TYPICAL_RATE, _TYPICAL_MARGIN = 1e-4, 1.25
 # Novel rows are this many times farther held out than the median row is, and than they are once
 # fitted, for this many rows on end.
-_NOVELTY, _LASTING_ROWS = 5.0, 5
+_NOVELTY, _LASTING_ROWS = 2.0, 5
 
 
 def ordinary(
@@ -64,10 +64,12 @@ def novel(held_out: Floats, fitted: Callable[[Integers], Floats]) -> Flags:
     The plant did something there that it did nowhere else. Left in, they would set the limit.
     `fitted` gives some rows' distances under the fit to all rows.
     """
-    high = np.flatnonzero(held_out > _NOVELTY * np.median(held_out) + _LEAST_EXCESS)
+    raised = _NOVELTY * np.median(held_out)
+    high = np.flatnonzero(held_out > raised + _LEAST_EXCESS)
     strange = np.zeros(len(held_out), dtype=bool)
     strange[high] = held_out[high] > _NOVELTY * fitted(high)
-    return strange & ~brief(strange, _LASTING_ROWS - 1)
+    strange &= ~brief(strange, _LASTING_ROWS - 1)
+    return _with_incidents(strange, held_out > raised)
 
 
 def brief(flags: Flags, longest: int) -> Flags:

@@ -38,11 +38,6 @@ def learn_regimes(rows: Floats, epsilon: float, robust: bool) -> list[Screened]:
     if len(kept) == 1:
         kept = [_with_edges(kept[0], len(rows))]
     regimes = [fitter.fit(group, kept) for group in kept]
-    if not regimes[0].is_steady:
-        # The plant keeps finding new states, so one broad regime serves better than many tight.
-        end = regimes[0].members[-1] + 1
-        current = (everything >= end) & _is_current(len(rows) - end, len(rows))
-        return [fitter.fit(everything, [everything], spared=current)]
     # What screening dropped may be a state that no single direction showed.
     dropped = np.setdiff1d(kept[0], regimes[0].members, assume_unique=True)
     while len(regimes) < MOST_GROUPS and _is_state(rows, dropped, regimes[0].members):
@@ -51,6 +46,11 @@ def learn_regimes(rows: Floats, epsilon: float, robust: bool) -> list[Screened]:
             break
         regimes.append(regime)
         dropped = np.setdiff1d(dropped, regime.members, assume_unique=True)
+    if not regimes[0].is_steady and not any(_is_established(r, len(rows)) for r in regimes[1:]):
+        # The plant keeps finding new states, so one broad regime serves better than many tight.
+        end = regimes[0].members[-1] + 1
+        current = (everything >= end) & _is_current(len(rows) - end, len(rows))
+        return [fitter.fit(everything, [everything], spared=current)]
     return sorted(regimes, key=lambda regime: -len(regime.members))
 
 
@@ -119,13 +119,24 @@ def _is_state(rows: Floats, group: Integers, main: Integers) -> bool:
     frozen, apart = (low == high) & lively, (high < main_low) | (main_high < low)
     if np.count_nonzero(apart) == np.count_nonzero(apart & frozen) == 1:
         return False  # one sensor died while the plant went on
-    episodes = 1 + np.count_nonzero(np.diff(group) > 1)
+    episodes = _count_episodes(group)
     if episodes >= _RECURRING_EPISODES:
         return bool(size >= min(_LASTING_ROWS * episodes, _MINOR_SHARE * n))
     if 2 * np.count_nonzero(frozen) > np.count_nonzero(lively):
         return False  # a shutdown
     is_last = group[-1] == n - 1 and _is_current(size, n)
     return bool(is_last or size >= max(_LEAST_ROWS, _LONE_RATIO * len(main)))
+
+
+def _is_established(regime: Screened, n: int) -> bool:
+    """Whether a state is too large and too steady to be one step of a wandering plant."""
+    recurs = _count_episodes(regime.members) >= _RECURRING_EPISODES
+    least = 2 * _MINOR_SHARE if recurs else _MAJOR_SHARE
+    return regime.is_steady and len(regime.members) >= least * n
+
+
+def _count_episodes(group: Integers) -> int:
+    return 1 + int(np.count_nonzero(np.diff(group) > 1))
 
 
 def _is_current(size: int, n: int) -> bool:
