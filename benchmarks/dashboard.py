@@ -63,6 +63,18 @@ def steps(tab, folder):
     ]
 
 
+def processor_clock(page):
+    """The CPU seconds of the page's main thread, which other load on the machine changes little."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def read():
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
+    return read
+
+
 def main():
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         folder = Path(name)
@@ -71,17 +83,19 @@ def main():
             prepare(server.http, folder)
             tab = Tab(launch(playwright), server.url)
             tab.page.add_init_script(WATCH_FREEZES)
-            print("| Step | Until shown | Longest freeze |\n|---|---:|---:|")
+            tab.go("/fit")
+            processor_time = processor_clock(tab.page)
+            print("| Step | Until shown | Page's CPU | Longest freeze |\n|---|---:|---:|---:|")
             for step, act, last in steps(tab, folder):
-                started = time.perf_counter()
+                started, used = time.perf_counter(), processor_time()
                 act()
                 tab.page.locator(last).first.wait_for()
                 tab.page.evaluate(PAINTED)
-                seconds = time.perf_counter() - started
+                seconds, used = time.perf_counter() - started, processor_time() - used
                 freeze = tab.page.evaluate("Math.max(0, ...freezes.splice(0))")
                 if step:
                     longest = f"{freeze:.0f} ms" if freeze else "under 50 ms"
-                    print(f"| {step} | {seconds:.2f} s | {longest} |", flush=True)
+                    print(f"| {step} | {seconds:.2f} s | {used:.2f} s | {longest} |", flush=True)
             assert not tab.faults, tab.faults
         finally:
             server.stop()

@@ -99,7 +99,11 @@ def test_a_long_chart_keeps_its_spike_and_zooms_to_every_row(tab, http, name):
     for _ in range(2):
         corners = {"source_position": {"x": 200, "y": 50}, "target_position": {"x": 240, "y": 50}}
         area.drag_to(area, **corners, force=True)
+        tab.page.evaluate("new Promise(done => setTimeout(done))")  # the redraw is queued
     assert set(np.diff(tab.traces("Control chart")["Anomaly score"]["x"])) == {1}
+    area.dblclick(force=True, delay=20)
+    expect(tab.card("Control chart").locator(".xaxislayer-above")).to_contain_text("40,000")
+    assert tab.traces("Control chart")["Anomaly score"]["x"] == line["x"]
 
 
 def test_a_map_has_a_dot_for_each_row(tab, http, name):
@@ -108,6 +112,17 @@ def test_a_map_has_a_dot_for_each_row(tab, http, name):
     tab.upload(npy(plant_rows(120, seed=1)), "rows.npy")
     tab.press("Draw t-SNE")
     expect(tab.card("Map").locator(".scatterlayer .point")).to_have_count(120, timeout=120_000)
+
+
+def test_cancel_ends_the_job(tab, http, name):
+    fit(http, name)
+    tab.go(f"/models/{name}/score")
+    tab.upload(npy(plant_rows(20_000, seed=1)), "rows.npy")
+    with tab.page.expect_request("**/v1/jobs/*") as poll:
+        tab.press("Draw t-SNE")
+    with tab.page.expect_response(lambda reply: reply.request.method == "DELETE"):
+        tab.card("Map").get_by_role("button", name="Cancel").click()
+    assert ok(http.get(poll.value.url))["status"] == "cancelled"
 
 
 def test_production_can_be_rolled_back_from_a_damaged_version(open_tab, start_server):
