@@ -109,6 +109,12 @@ def test_a_split_series_equals_the_whole_one(client, http, normal, leak, name, s
     assert_allclose([*first.anomaly_score, *second.anomaly_score], expected, rtol=1e-9)
 
 
+def test_a_series_whose_state_is_too_long_for_a_reply_header(client, name):
+    client.fit(name, calls.plant_rows(100, 4000), temporal=True, n_components=2)
+    series = client.series(name)
+    assert [series.score(calls.plant_rows(2, 4000)).warm for _ in range(2)] == [False, True]
+
+
 def test_one_version_answers_although_the_alias_moves(
     client, server, normal, leak, name, small_pieces
 ):

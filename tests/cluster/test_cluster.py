@@ -14,6 +14,7 @@ from pcaserve.errors import Invalid
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.media import PARQUET
 from pcaserve.operations import cluster, portable
+from pcaserve.operations.cluster_parts import find_parts
 from pcaserve.operations.options import FitOptions
 from tests import calls
 from tests.cli.commands import Commands
@@ -47,7 +48,7 @@ def write_parts(folder, rows, cuts):
 
 
 def fit(dask, pattern, progress=lambda done: None, **options):
-    parts = [Body(path, PARQUET) for path in cluster.find_parts([pattern])]
+    parts = [Body(path, PARQUET) for path in find_parts([pattern])]
     return cluster.fit(dask.scheduler.address, parts, FitOptions(**options), LIMITS, progress)
 
 
@@ -68,16 +69,14 @@ def test_the_command_registers_the_single_machine_fit(dask, server, http, name, 
     # Among them are an empty part, a single row, and more than ten, whose order is by number.
     pattern = write_parts(tmp_path, rows, [0, 500, 501, 505, *range(2000, 20_000, 2000)])
     arguments = ("--scheduler", dask.scheduler.address, "--n-components", 3, "--tag", "by:dask")
-    made = Commands(server.url).json("fit", name, pattern, *arguments)
+    made = Commands(server.url).json("fit", name, pattern, "--temporal", *arguments)
     assert (made["columns"], made["n_samples"]) == (NAMES, 20_000)
     assert made["options"]["tag"] == ["by:dask"]
-    assert_equals_one_machine(http, name, rows, n_components=3)
+    assert_equals_one_machine(http, name, rows, n_components=3, temporal=True)
 
-    sample = calls.ok(http.get(f"/v1/models/{name}@1/sample"))
-    scores = calls.ok(calls.post(http, f"{name}@1/project", rows[sample["rows"]]))["scores"]
-    assert_allclose(sample["scores"], scores, atol=1e-9)
-    flags = calls.score(http, f"{name}@1", calls.plant_rows(20_000, seed=1) + 1e4)["anomaly"]
-    assert 0.003 < np.mean(flags) < 0.02
+    later = calls.plant_rows(seed=1) + 1e4
+    split, whole = (calls.score(http, f"{name}@{n}", later)["anomaly_score"] for n in (1, 2))
+    assert_allclose(split, whole, rtol=1e-6)
     assert calls.ok(calls.post(http, f"{name}@1/update", rows[:50]), 201)["n_samples"] == 20_050
 
 

@@ -111,6 +111,7 @@ def _fit_on_cluster(
     from pcaserve.cli.server import load_settings
     from pcaserve.formats.body import Body
     from pcaserve.operations import cluster, portable
+    from pcaserve.operations.cluster_parts import find_parts
     from pcaserve.operations.options import FitOptions, parse_options
 
     options, limits = parse_options(FitOptions, given), limits_of(load_settings())
@@ -118,7 +119,7 @@ def _fit_on_cluster(
     client.dry_run(name, [[0.0], [1.0]])
     parts = [
         Body(path, content_type(path.name.removesuffix(".gz"), input_type) or "")
-        for path in cluster.find_parts(patterns)
+        for path in find_parts(patterns)
     ]
     with progress_bar("Connecting", "Fitting") as progress:
         contents = cluster.fit(scheduler, parts, options, limits, progress)

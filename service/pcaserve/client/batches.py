@@ -21,6 +21,8 @@ from pcaserve.client.tables import JSON, NPY, Rows, Table
 Operation: TypeAlias = Literal["score", "project", "inverse", "reconstruct"]
 
 _LEADING_ROW = re.compile(r"^Row (\d+)")
+# A state takes 32 bytes a column, and httpx reads about 100 kB of headers.
+_HEADER_STATE_COLUMNS = 2000
 _ROW_FIELDS = (
     *("anomaly", "anomaly_score", "reconstruction_error", "reconstruction_anomaly", "t2"),
     *("missing", "scores", "reconstruction", "log_likelihood", "causes"),
@@ -81,7 +83,8 @@ def score(
     options: Mapping[str, Option],
 ) -> Flow[Scores]:
     table, include = table_of(rows), [include] if isinstance(include, str) else list(include)
-    accept = JSON if "causes" in include else NPY  # an array cannot hold the columns' names
+    # An array cannot hold the names of causes, and leaves a series' state to a header.
+    accept = JSON if "causes" in include or table.shape[1] > _HEADER_STATE_COLUMNS else NPY
     options = {**options, "include": include}
     replies = yield from _in_pieces(session, "score", ref, table, accept, state, options)
     first, last = replies[0][0], replies[-1][0]
