@@ -63,7 +63,8 @@ def _yield_to_the_server() -> None:
     # The server decides when work stops, also when a signal goes to the whole process group.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    os.nice(19)
+    # Low enough that scoring comes first, not so low that a busy replica never finishes a fit.
+    os.nice(8)
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
 
