@@ -11,6 +11,9 @@ import pyarrow.parquet
 JSON, CSV, NPY = "application/json", "text/csv", "application/x-npy"
 ARROW, PARQUET = "application/vnd.apache.arrow.stream", "application/vnd.apache.parquet"
 COLUMNS, COMPONENTS = 52, 10
+# The service reads an Arrow record batch whole, and refuses one past its document limit.
+_BATCH_CELLS = 16_000_000
+_WRITERS = {CSV: pa.csv.CSVWriter, ARROW: pa.ipc.new_stream, PARQUET: pa.parquet.ParquetWriter}
 
 
 class Plant:
@@ -54,12 +57,7 @@ def encode(rows, media_type):
         np.save(sink, rows)
     else:
         table = as_table(rows)
-        with table_writer(media_type)(sink, table.schema) as writer:
-            writer.write_table(table)
+        with _WRITERS[media_type](sink, table.schema) as writer:
+            for batch in table.to_batches(_BATCH_CELLS // rows.shape[1]):
+                writer.write_batch(batch)
     return sink.getvalue()
-
-
-def table_writer(media_type):
-    return {CSV: pa.csv.CSVWriter, ARROW: pa.ipc.new_stream, PARQUET: pa.parquet.ParquetWriter}[
-        media_type
-    ]

@@ -48,9 +48,13 @@ class Entrances:
         return others[door](operation, case)
 
     def _post(self, path, body, headers):
-        self._connection.request("POST", path, body, AUTHORIZATION | headers)
-        reply = self._connection.getresponse()
-        content = reply.read()
+        try:
+            self._connection.request("POST", path, body, AUTHORIZATION | headers)
+            reply = self._connection.getresponse()
+            content = reply.read()
+        except (http.client.HTTPException, OSError) as error:
+            self._connection.close()
+            raise RuntimeError(error) from error
         if reply.status >= 300:
             raise RuntimeError(f"{reply.status} {content[:300]}")
 

@@ -28,7 +28,9 @@ OPERATIONS = {
     "kernel": Operation("score", "kernel"),
 }
 _MODEL_OPTIONS = {"plain": {}, "temporal": {"temporal": True}, "kernel": {"kernel": "rbf"}}
-_HISTORY_ROWS, _LEAST_FIT_ROWS, _MOST_KERNEL_ROWS = 1000, 100, 100_000
+_HISTORY_ROWS, _MOST_KERNEL_ROWS = 1000, 100_000
+# Larger fits belong to the fitting section.
+_LEAST_FIT_ROWS, _MOST_FIT_RANK = 100, 1000
 # Past this many cells, text would pass a gigabyte, and the slower operations take many seconds.
 HUGE_CELLS = 10_000_000
 
@@ -72,6 +74,8 @@ class Case:
             left_out |= {"kernel"}
         if self.rows.size > HUGE_CELLS:
             left_out |= {"update", "causes", "gaps", "temporal", "kernel"}
+        if min(self.rows.shape) > _MOST_FIT_RANK:
+            left_out |= {"fit", "update"}
         return [name for name in OPERATIONS if name not in left_out]
 
     @cached_property
