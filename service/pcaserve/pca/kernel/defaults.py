@@ -13,6 +13,8 @@ from pcaserve.pca.recipe import Recipe
 _EXACT_ROWS, _LANDMARKS = 2000, 1000
 _DEGREE, _COEF0 = 3, 1.0
 _PAIRED_ROWS, _NEAR_PAIRS = 1000, 0.1
+# In a short table a tenth is too few neighbours to tell a normal row by.
+_LEAST_NEAR_ROWS = 25
 # Many near-equal rows, as from an idle plant, must not make the kernel blind to the others.
 _LEAST_NEAR_SHARE = 0.02
 
@@ -38,7 +40,8 @@ def _rbf_gamma(sample: Floats) -> float:
     all rows are far apart.
     """
     squares = pdist(sample[:: len(sample) // _PAIRED_ROWS + 1], "sqeuclidean")
-    near, middle = np.quantile(squares[squares > 0] if squares.any() else [1.0], [_NEAR_PAIRS, 0.5])
+    share = min(max(_NEAR_PAIRS, _LEAST_NEAR_ROWS / len(sample)), 0.5)
+    near, middle = np.quantile(squares[squares > 0] if squares.any() else [1.0], [share, 0.5])
     return 1 / float(max(near, _LEAST_NEAR_SHARE * middle))
 
 
