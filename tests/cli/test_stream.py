@@ -99,3 +99,16 @@ def test_the_version_changes_only_if_asked(cli, http, name, follow):
         before = say(live, HEADER + LINES[0])
         calls.fit(http, name, normal, n_components=3)
         assert (say(live, LINES[0]) != before) == follow
+
+
+def test_a_stream_outlasts_a_restart_of_the_service(cli, start_server, expected):
+    server = start_server()
+    calls.fit(server.http, "pump", (calls.SAMPLES / "pump.csv").read_text(), temporal=True)
+    with cli.start("score", "pump", "--url", server.url) as live:
+        out = say(live, HEADER + LINES[0]) + live.stdout.readline()
+        server.kill()
+        live.stdin.write(LINES[1])
+        live.stdin.flush()
+        server.start()
+        out += live.communicate()[0]
+    assert_allclose(column(out, "anomaly_score"), expected[:2], rtol=1e-9)

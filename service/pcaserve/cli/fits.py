@@ -22,7 +22,7 @@ def fit(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[FILE]...",
+            metavar="FILE",
             help="A file, or - for standard input. With --scheduler: files or quoted patterns.",
         ),
     ] = None,

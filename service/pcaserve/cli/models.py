@@ -60,7 +60,7 @@ def promote(
 def export(
     ref: Ref,
     target: Annotated[
-        str, typer.Argument(metavar="[FILE]", help="A file, or - for standard output.")
+        str, typer.Argument(metavar="FILE", help="A file, or - for standard output.")
     ] = "-",
     format: Annotated[Literal["onnx"] | None, typer.Option(help="Export as ONNX.")] = None,
     url: Url = None,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Name = Annotated[str, typer.Argument(help="The model's name.")]
 Ref = Annotated[str, typer.Argument(help="A version: pump, pump@3, pump@latest or pump@ALIAS.")]
-Source = Annotated[str, typer.Argument(metavar="[FILE]", help="A file, or - for standard input.")]
+Source = Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for standard input.")]
 Url = Annotated[
     str | None, typer.Option(metavar="URL", help="Default: PCASERVE_URL, or http://127.0.0.1:8000.")
 ]
