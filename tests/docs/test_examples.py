@@ -28,7 +28,7 @@ PAGES = [
 SHELL = """
 set -e -o pipefail
 exec 3<&0 4>&1 </dev/null 1>&2
-curl() { command curl --fail-with-body "$@"; }
+curl() { [[ $* == *--fail* ]] || set -- --fail "$@"; command curl "$@"; }
 head() { command head "$@" && cat >/dev/null; }  # a writer that is cut off would count as failed
 while read -r example <&3; do source "$example"; echo >&4; done
 """
@@ -55,7 +55,10 @@ def test_examples_run(page, start_server, tmp_path):
         "PCASERVE_URL": server.url,
         "ORT_DISABLE_TELEMETRY": "1",
     }
-    commands = {"sh": [require_program("bash"), "-c", SHELL], "python": [sys.executable, "-c", PYTHON]}
+    commands = {
+        "sh": [require_program("bash"), "-c", SHELL],
+        "python": [sys.executable, "-c", PYTHON],
+    }
 
     with log.open("wb") as output, ExitStack() as running:
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": output}
