@@ -11,8 +11,9 @@ def browser():
         yield launch(playwright)
 
 
+# Asking for start_server makes the tabs close before their servers end.
 @pytest.fixture
-def open_tab(browser):
+def open_tab(browser, start_server):
     """Opens a tab on a server. The test fails on any error in it but the given 4xx statuses."""
     opened = []
 
