@@ -12,6 +12,7 @@ KINDS = {
     "gaussian": lambda random, shape: random.standard_normal(shape),
     "heavy tails": lambda random, shape: random.standard_t(3, shape),
     "skewed": lambda random, shape: random.lognormal(size=shape),
+    "very skewed": lambda random, shape: random.lognormal(sigma=1.5, size=shape),
     "counts": lambda random, shape: random.poisson(0.3, shape),
     "duplicated": lambda random, shape: np.tile(random.standard_normal(shape)[:, ::2], 2),
 }

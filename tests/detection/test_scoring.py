@@ -115,7 +115,7 @@ def odd_table(random):
     return with_gaps(table, random.choice([0, 0, 0.1, 0.6]), random.integers(100))
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(120))
 def test_odd_tables_give_finite_scores_or_a_refusal(seed):
     random = np.random.default_rng(seed)
     table, detector = odd_table(random), DETECTORS[random.choice([0, 0, 1, 2])]

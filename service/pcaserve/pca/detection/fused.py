@@ -67,7 +67,8 @@ class Fused:
         else:
             sums = self._sum_in_blocks(rows)
         for line, gaussian in self._with_constants:
-            np.maximum(sums[line], CERTAIN_SCORE * gaussian.moved(rows).any(axis=1), out=sums[line])
+            if np.count_nonzero(moved := gaussian.moved(rows)):
+                np.maximum(sums[line], CERTAIN_SCORE * moved.any(axis=1), out=sums[line])
         return sums
 
     def _sum(self, rows: Floats, centre: Floats, offsets: Floats) -> Floats:

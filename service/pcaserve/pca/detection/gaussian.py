@@ -65,8 +65,8 @@ class Gaussian:
 
     def moved(self, rows: Floats) -> Flags:
         """For each row and each constant column, whether it has left its value."""
-        fixed = ~self.varies
-        return abs(rows[:, fixed] - self.mean[fixed]) > self.tolerance[fixed]
+        columns, values, tolerances = self._constants
+        return abs(rows.take(columns, axis=1) - values) > tolerances
 
     def whitener(self) -> Floats:
         """W such that ‖(row − mean) W‖² is the distance. Up to d × d, so not for wide data."""
@@ -161,6 +161,11 @@ class Gaussian:
 
     def _precision_among(self, columns: Integers) -> Floats:
         return self._precision.take(columns[:, :, None] * len(self.mean) + columns[:, None, :])
+
+    @cached_property
+    def _constants(self) -> tuple[Integers, Floats, Floats]:
+        columns = np.flatnonzero(~self.varies)
+        return columns, self.mean[None, columns], self.tolerance[None, columns]
 
     @cached_property
     def _gain(self) -> Floats:

@@ -11,9 +11,9 @@ from pcaserve.pca.detection.tail import REFERENCE_RATE
 from pcaserve.pca.rows import FLOAT64_EPSILON
 
 FOLDS = 5
-# With fewer rows than columns, losing a fifth of them makes the limit too high. Where it is cheap,
-# each fold is smaller.
-_SHORT_FOLDS, _SHORT_CELLS = 10, 2**20
+# With fewer rows than columns, losing a fifth of them makes the limit too high. There are then 10
+# to 20 folds of about this many rows, as far as refitting this many cells in all allows.
+_SHORT_FOLDS, _SHORT_FOLD_ROWS, _REFITTED_CELLS = (10, 20), 10, 2**22
 # The covariance of the folds' means is added this many times over: what drifted during training
 # will drift further.
 _DRIFT = 6.0
@@ -70,8 +70,12 @@ def own_scale(variance: Floats) -> Floats:
     return np.sqrt(np.where(variance > _LEAST_OWN_VARIANCE, variance, 1.0))
 
 
-def _stretches(n: int, count: int) -> list[slice]:
+def _stretches(n: int, d: int) -> list[slice]:
     """Contiguous folds: neighbours in time are alike, so shuffled folds would flatter a fit."""
+    count = FOLDS
+    if n < d:
+        wanted = np.clip(n // _SHORT_FOLD_ROWS, *_SHORT_FOLDS)
+        count = max(count, min(int(wanted), _REFITTED_CELLS // (n * d)))
     count = min(count, n)
     return [slice(a, b) for a, b in pairwise(n * index // count for index in range(count + 1))]
 
@@ -87,9 +91,7 @@ def estimate(points: Floats, epsilon: float) -> Estimate:
     z = z if varies.all() else z[:, varies]
     z /= scale[varies]
 
-    folds = _stretches(
-        len(z), _SHORT_FOLDS if len(z) < z.shape[1] and z.size <= _SHORT_CELLS else FOLDS
-    )
+    folds = _stretches(*z.shape)
     *without, whole = _spectra(z, folds)
     ridge = _best_ridge(z, folds, without, _dimensions(whole, *z.shape))
 

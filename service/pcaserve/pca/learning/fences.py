@@ -11,13 +11,15 @@ from pcaserve.pca.detection.tail import chi_square
 UPPER_BULK, LOWER_BULK = (0.5, 0.8), (0.3, 0.6)
 # A power law through them is carried on to this rate, past which a value is gross.
 _GROSS_RATE = 1e-5
-# The power of a squared Student's t with under 3 degrees of freedom. Anything heavier is dirt.
-_HEAVIEST_POWER = 0.75
+# The power of a squared Student's t with 2 degrees of freedom. Anything heavier is dirt.
+_HEAVIEST_POWER = 1.0
 # Over √n, about one and a half standard errors of the measured power.
 _POWER_MARGIN = 3.0
 # Under that law, the log of the ratio between the i-th largest value and the next is exponential
 # with mean power / i. A jump of this many means, and by at least this factor, ends the tail.
 _JUMP_MEANS, _LEAST_JUMP = 12.0, 1.4
+# So does a crowd of values of which the law explains only this share (Benjamini and Hochberg).
+_CHANCE_SHARE, _LEAST_CROWD = 0.15, 5
 # One cell 5.5 deviations out is never gross: discrete data has such jumps by nature.
 _LEAST_EXCESS = 30.0
 # Rows next to a gross one belong to its incident while they stay this far above the bulk.
@@ -35,18 +37,21 @@ def ordinary(
     """Which of these squared distances, in time order, belong with the bulk of the trusted ones."""
     reference = np.sort(values if trusted is None else values[trusted])
     middle, shoulder = (reference[int(share * len(reference))] for share in bulk)
-    power = _HEAVIEST_POWER
+    measured = _HEAVIEST_POWER
     if middle > 0:
         measured = np.log(shoulder / middle) / np.log((1 - bulk[0]) / (1 - bulk[1]))
-        power = min(measured * (1 + _POWER_MARGIN / len(reference) ** 0.5), power)
+        measured *= 1 + _POWER_MARGIN / len(reference) ** 0.5
+    power = min(measured, _HEAVIEST_POWER)
     least = shoulder + _LEAST_EXCESS
     fence = max(shoulder * ((1 - bulk[1]) / _GROSS_RATE) ** power, least)
 
     upper = np.sort(values[values >= shoulder])
     above = np.arange(len(upper) - 1, 0, -1)
-    needed = np.maximum(np.exp(_JUMP_MEANS * power / above), _LEAST_JUMP)
-    jumps = np.flatnonzero(upper[1:] > np.maximum(needed * upper[:-1], least))
-    gross = ~(values <= (min(fence, upper[jumps[0]]) if len(jumps) else fence))
+    after_jump = upper[:-1] * np.maximum(np.exp(_JUMP_MEANS * power / above), _LEAST_JUMP)
+    crowded = shoulder * ((1 - bulk[1]) * len(values) / (_CHANCE_SHARE * above)) ** measured
+    crowded[above < _LEAST_CROWD] = np.inf
+    ends = np.flatnonzero(upper[1:] > np.maximum(np.minimum(after_jump, crowded), least))
+    gross = ~(values <= (min(fence, upper[ends[0]]) if len(ends) else fence))
     return ~_with_incidents(gross, gross | (values > _INCIDENT * shoulder))
 
 
