@@ -28,7 +28,7 @@ from pcaserve.formats.media import JSON, NDJSON
         ('{"rows": [{"a": 1, "b": 2}], "columns": ["a", "b"]}', "422 bad_shape"),
         ('{"rows": [[1, 2]], "columns": ["a"]}', "422 ragged_rows"),
         ('{"rows": [[1, 2]], "columns": "ab"}', "422 bad_shape"),
-        ('{"rows": [[1, 2]], "state": 5}', "422 bad_state"),
+        ('{"rows": [[1, 2]], "state": 5}', "422 invalid_state"),
         ('{"row": [[1, 2]]}', "Did you mean 'rows'?"),
         ('{"rows": [[1, 2]], "n_components": 1}', "goes in the query string"),
         ('{"rows": [[1, 1e999]]}', "422 not_finite"),

@@ -41,8 +41,7 @@ def demo(
 
 
 def _add_sample_model(settings: "Settings", scratch: Path) -> None:
-    from pcaserve.cli.inputs import limits_of
-    from pcaserve.formats.body import Body
+    from pcaserve.formats.body import Body, Limits
     from pcaserve.formats.media import CSV
     from pcaserve.operations import training
     from pcaserve.operations.options import FitOptions
@@ -51,7 +50,7 @@ def _add_sample_model(settings: "Settings", scratch: Path) -> None:
     from pcaserve.store import versions
     from pcaserve.store.database import Database
 
-    upload = Upload(Body((_SAMPLES / "pump.csv").read_bytes(), CSV), limits_of(settings), scratch)
+    upload = Upload(Body((_SAMPLES / "pump.csv").read_bytes(), CSV), Limits.of(settings), scratch)
     made = training.fit(FitOptions(description="A simulated pump"), upload, ignore_progress)
     with closing(Database(settings.database_url.get_secret_value())) as database:
         database.migrate()

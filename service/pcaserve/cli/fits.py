@@ -107,14 +107,14 @@ def _fit_on_cluster(
     scheduler: str,
     given: dict[str, Any],
 ) -> "Description":
-    from pcaserve.cli.inputs import content_type, limits_of
+    from pcaserve.cli.inputs import content_type
     from pcaserve.cli.server import load_settings
-    from pcaserve.formats.body import Body
+    from pcaserve.formats.body import Body, Limits
     from pcaserve.operations import cluster, portable
     from pcaserve.operations.cluster_parts import find_parts
     from pcaserve.operations.options import FitOptions, parse_options
 
-    options, limits = parse_options(FitOptions, given), limits_of(load_settings())
+    options, limits = parse_options(FitOptions, given), Limits.of(load_settings())
     # A wrong name, address or key should show before the long part, not after it.
     client.dry_run(name, [[0.0], [1.0]])
     parts = [

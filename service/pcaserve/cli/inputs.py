@@ -8,16 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from stat import S_ISREG
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import typer
 
 from pcaserve.client import File
-from pcaserve.formats.body import Limits
 from pcaserve.formats.media import CSV, FORMATS
-
-if TYPE_CHECKING:
-    from pcaserve.settings import Settings
 
 _BY_SUFFIX = {suffix: media for media, format in FORMATS.items() for suffix in format.suffixes}
 
@@ -33,11 +29,6 @@ def content_type(source: str, stated: str | None) -> str | None:
         return found
     endings = ", ".join(suffix[1:] for suffix in _BY_SUFFIX)
     raise typer.BadParameter(f"give a media type or one of {endings}", param_hint="--type")
-
-
-def limits_of(settings: "Settings") -> Limits:
-    """For reading a file here, as the service would."""
-    return Limits(settings.max_columns, settings.max_unpacked_bytes, settings.max_document_bytes)
 
 
 def open_input(source: str) -> BinaryIO:

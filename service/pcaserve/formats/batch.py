@@ -50,12 +50,12 @@ def read_batch(body: Body, layout: Layout, limits: Limits, scratch: Path | None 
             values = layout.markers.blank_out(values) if layout.missing_values else values
             return Batch((Block(values, {}),), state)
         limits.check_columns(values.shape[1])
-        return Batch(_blocks(matrix_source(*plain), layout), state)
+        return Batch(blocks_of(matrix_source(*plain), layout), state)
     source = open_source(body, layout.expected, limits, scratch)
-    return Batch(_blocks(source, layout), source.state)
+    return Batch(blocks_of(source, layout), source.state)
 
 
-def _blocks(source: Source, layout: Layout) -> Iterator[Block]:
+def blocks_of(source: Source, layout: Layout) -> Iterator[Block]:
     first = next(source.chunks, None)
     if first is None:
         raise no_rows()

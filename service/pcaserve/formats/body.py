@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 from pcaserve.errors import TooLarge
+
+if TYPE_CHECKING:
+    from pcaserve.settings import Settings
 
 Content: TypeAlias = bytes | Path
 
@@ -15,6 +18,9 @@ class Body:
     content: Content  # a large upload arrives spooled to a file
     content_type: str  # the raw header, "" if absent
     gzipped: bool = False
+    # Both are set once the body has been taken out of a form.
+    file_name: str | None = None
+    state: str | None = None
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,10 @@ class Limits:
     max_columns: int
     max_unpacked_bytes: int
     max_document_bytes: int  # for whatever must be held in memory whole
+
+    @classmethod
+    def of(cls, settings: "Settings") -> "Limits":
+        return cls(settings.max_columns, settings.max_unpacked_bytes, settings.max_document_bytes)
 
     def check_columns(self, count: int) -> None:
         if count > self.max_columns:

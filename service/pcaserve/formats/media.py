@@ -11,7 +11,7 @@ from python_multipart.multipart import parse_options_header
 from pcaserve.errors import Invalid, UnsupportedFormat, quote
 from pcaserve.formats.body import Body, Limits, size_of
 from pcaserve.formats.source import Source, Upload, no_rows
-from pcaserve.formats.unpacking import FilePart, gunzip, is_gzip, split_form
+from pcaserve.formats.unpacking import gunzip, is_gzip, split_form
 
 JSON = "application/json"
 CSV = "text/csv"
@@ -54,21 +54,24 @@ def unpacks_large(content_type: str) -> bool:
     return media_type == MULTIPART or (media_type in FORMATS and FORMATS[media_type].packed)
 
 
+def unwrap(body: Body, limits: Limits, scratch: Path | None) -> Body:
+    """The file as its owner has it: without the Content-Encoding or the form that it came in."""
+    if body.gzipped:
+        body = Body(gunzip(body.content, limits, scratch and scratch / "body"), body.content_type)
+    media_type, parameters = _parse_type(body.content_type)
+    if media_type != MULTIPART or body.file_name is not None:
+        return body
+    return split_form(body.content, parameters.get("boundary", ""), scratch)
+
+
 def open_source(
     body: Body, expected: frozenset[str], limits: Limits, scratch: Path | None
 ) -> Source:
-    content, state = body.content, None
-    media_type, parameters = _parse_type(body.content_type)
-    if media_type not in FORMATS and media_type != MULTIPART:
-        raise _unsupported(media_type)
-    if body.gzipped:
-        content = gunzip(content, limits, scratch and scratch / "body")
-    if media_type == MULTIPART:
-        part, state = split_form(content, parameters.get("boundary", ""), scratch)
-        content = part.content
-        media_type, parameters = _type_of_part(part)
+    body = unwrap(body, limits, scratch)
+    content, state = body.content, body.state
+    media_type, parameters = _format_of(body)
     if is_gzip(content):
-        if scratch is None and _parse_type(body.content_type)[0] != MULTIPART:
+        if scratch is None and body.file_name is None:
             raise UnsupportedFormat(
                 "unsupported_format", "The body is gzipped. Add the header Content-Encoding: gzip."
             )
@@ -79,7 +82,7 @@ def open_source(
     limits.check_columns(source.width)
     if state is not None:
         if source.state not in (None, state):
-            raise Invalid("bad_state", "Both the form and its file hold a state. Send one.")
+            raise Invalid("invalid_state", "Both the form and its file hold a state. Send one.")
         source.state = state
     return source
 
@@ -99,18 +102,20 @@ def _reader(media_type: str) -> Callable[[Upload], Source]:
     return read
 
 
-def _type_of_part(part: FilePart) -> tuple[str, Mapping[str, str]]:
-    media_type, parameters = _parse_type(part.content_type)
+def _format_of(body: Body) -> tuple[str, Mapping[str, str]]:
+    media_type, parameters = _parse_type(body.content_type)
     if media_type in FORMATS:
         return media_type, parameters
-    suffix = PurePosixPath(part.name.lower().removesuffix(".gz")).suffix
+    if body.file_name is None:
+        raise _unsupported(media_type)
+    suffix = PurePosixPath(body.file_name.lower().removesuffix(".gz")).suffix
     for media_type, candidate in FORMATS.items():
         if suffix in candidate.suffixes:
             return media_type, parameters
     endings = ", ".join(candidate.suffixes[0] for candidate in FORMATS.values())
     raise UnsupportedFormat(
         "unsupported_format",
-        f"The format of the file {quote(part.name)} is not known. End its name in one of "
+        f"The format of the file {quote(body.file_name)} is not known. End its name in one of "
         f"{endings}, or give its type, as in curl -F 'file=@data;type=text/csv'.",
     )
 

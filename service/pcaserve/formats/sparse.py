@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from pcaserve.errors import Invalid
-from pcaserve.formats.batch import Batch, Block, read_batch, unpacks_large
-from pcaserve.formats.batch import _blocks as blocks_of
+from pcaserve.formats.batch import Batch, Block, blocks_of, read_batch, unpacks_large
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.columns import Layout, Selection
 from pcaserve.formats.media import open_source

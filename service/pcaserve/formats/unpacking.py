@@ -4,23 +4,17 @@ import gzip
 import zlib
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from pcaserve.errors import Invalid, Malformed, quote
-from pcaserve.formats.body import Content, Limits, first_bytes, open_content
+from pcaserve.formats.body import Body, Content, Limits, first_bytes, open_content
 
 _PIECE_BYTES = 1 << 20
 _GZIP_MAGIC = b"\x1f\x8b"
 _LONGEST_STATE = 16 << 20  # a state holds a few numbers a column
-
-
-class FilePart(NamedTuple):
-    content: Content
-    name: str
-    content_type: str
 
 
 def is_gzip(content: Content) -> bool:
@@ -46,10 +40,8 @@ def gunzip(content: Content, limits: Limits, target: Path | None) -> Content:
         return _written(sink, target)
 
 
-def split_form(
-    content: Content, boundary: str, scratch: Path | None
-) -> tuple[FilePart, str | None]:
-    """The part `file` of a form, and the text of its part `state` if it has one."""
+def split_form(content: Content, boundary: str, scratch: Path | None) -> Body:
+    """The part `file` of a form, with the text of its part `state` if it has one."""
     target = scratch / "part" if scratch and isinstance(content, Path) else None
     with open_content(content) as file, _open_sink(target) as sink:
         form = _Form(sink)
@@ -62,9 +54,9 @@ def split_form(
         if not form.ended:
             raise _broken_form()
         if "file" not in form.seen:
-            raise Invalid("bad_form", "The form has no part 'file'. Send -F file=@data.csv.")
+            raise Invalid("invalid_form", "The form has no part 'file'. Send -F file=@data.csv.")
         state = form.state.decode(errors="replace").strip() or None
-        return FilePart(_written(sink, target), form.file_name, form.file_type), state
+        return Body(_written(sink, target), form.file_type, False, form.file_name, state)
 
 
 class _Form:
@@ -104,7 +96,7 @@ class _Form:
         name = options.get(b"name", b"").decode(errors="replace")
         if name not in ("file", "state") or name in self.seen:
             raise Invalid(
-                "bad_form",
+                "invalid_form",
                 f"The form has {'a second' if name in self.seen else 'an unknown'} part "
                 f"{quote(name)}. It takes one 'file' and one 'state'; options go in the query "
                 "string.",
@@ -120,7 +112,9 @@ class _Form:
             return
         self.state += data[start:end]
         if len(self.state) > _LONGEST_STATE:
-            raise Invalid("bad_state", "The part 'state' is too long to be one. Send it as given.")
+            raise Invalid(
+                "invalid_state", "The part 'state' is too long to be one. Send it as given."
+            )
 
 
 def _open_sink(target: Path | None) -> BinaryIO:

@@ -29,12 +29,12 @@ from pcaserve.store.versions import MAX_VERSION_BYTES
 
 
 def adopt(notes: Notes, upload: Upload, _progress: Progress) -> Made:
-    file = upload.file
+    file = upload.file.content
     if size_of(file) > MAX_VERSION_BYTES:
         raise TooLarge("model_too_large", f"A version takes at most {MAX_VERSION_BYTES:,} bytes.")
     with open_content(file) as opened:
         content = opened.read()
-    if upload.body.content_type.lower().startswith(JSON):
+    if upload.file.content_type.lower().startswith(JSON):
         upload.limits.check_document(len(content), "A JSON body")
         contents = _from_parameters(content, upload.digest())
     else:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from pcaserve.errors import Invalid, quote, suggestion
 from pcaserve.formats import tensors
-from pcaserve.formats.batch import Batch
-from pcaserve.formats.batch import _blocks as blocks_for
+from pcaserve.formats.batch import Batch, blocks_of
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.results import Results
 from pcaserve.formats.tensors import InferenceRequest
@@ -63,7 +62,7 @@ class Inference:
         }
         task = Task("score", "", parse_options(ScoreOptions, options).question, pinned=self.pinned)
         table = tensors.as_table(request, values, served.layout.width)
-        batch = Batch(blocks_for(table, served.layout), str(parameters.get("state") or "") or state)
+        batch = Batch(blocks_of(table, served.layout), str(parameters.get("state") or "") or state)
 
         result = Answer({})
         parts = results(served, task, batch, batch.state, limits, budget, result)

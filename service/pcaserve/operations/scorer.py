@@ -8,13 +8,15 @@ import asyncio
 import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from pcaserve.errors import TooLarge
 from pcaserve.formats.batch import unpacks_large
 from pcaserve.formats.body import Body, Limits
-from pcaserve.formats.media import JSON, NPY
+from pcaserve.formats.media import ARROW, JSON, NPY, NPZ
 from pcaserve.operations.metrics import CountersByModel
 from pcaserve.operations.scoring import Answer, OverBudget
 from pcaserve.operations.served import Served
@@ -28,6 +30,9 @@ _LOOP_BYTES = {NPY: MAX_LOOP_BYTES, JSON: 1280 << 10}
 _OTHER_LOOP_BYTES = 16 << 10
 _LOOP_BUDGET = 1_000_000
 _THREAD_BUDGET = 20_000_000
+# Formats that may be packed, but tell their unpacked size before they are unpacked.
+_SIZED_TYPES = (ARROW, NPZ)
+_THREAD_UNPACKED_BYTES = 32 << 20
 
 
 class Asking(Protocol):
@@ -46,7 +51,7 @@ class Asking(Protocol):
 
 def memory_limit(content_type: str) -> int:
     """The largest body that is handled in memory. Parsers of text hold the GIL while they run."""
-    return (16 if content_type == NPY else 4) << 20
+    return (16 if content_type in (NPY, ARROW) else 4) << 20
 
 
 class Scorer:
@@ -56,6 +61,8 @@ class Scorer:
         self.pool = pool
         self._threads = ThreadPoolExecutor(threads, "scoring")
         self._limits = limits
+        unpacked = min(limits.max_unpacked_bytes, _THREAD_UNPACKED_BYTES)
+        self._thread_limits = replace(limits, max_unpacked_bytes=unpacked)
         self._counters = counters
 
     def answer_at_once(
@@ -83,14 +90,18 @@ class Scorer:
         admitted: bool,
     ) -> Answer:
         """The answer, whose content may be a file in the workspace."""
-        call = partial(task.answer, served, body, state, self._limits)
+        call = partial(task.answer, served, body, state)
         if _suits_a_thread(body):
-            with suppress(OverBudget):
+            with suppress(OverBudget, TooLarge):
                 loop = asyncio.get_running_loop()
-                result = await loop.run_in_executor(self._threads, call, _THREAD_BUDGET, None)
+                result = await loop.run_in_executor(
+                    self._threads, call, self._thread_limits, _THREAD_BUDGET, None
+                )
                 return self._counted(served, result)
         with nullcontext() if admitted else self.pool.admission():
-            result = await self.pool.run(partial(_in_worker, call, workspace.subfolder()))
+            result = await self.pool.run(
+                partial(_in_worker, call, self._limits, workspace.subfolder())
+            )
         return self._counted(served, result)
 
     async def close(self) -> None:
@@ -118,9 +129,10 @@ def _suits_a_thread(body: Body) -> bool:
     return (
         isinstance(body.content, bytes)
         and len(body.content) <= memory_limit(body.content_type)
-        and not (body.gzipped or unpacks_large(body.content_type))
+        and not body.gzipped
+        and (body.content_type in _SIZED_TYPES or not unpacks_large(body.content_type))
     )
 
 
-def _in_worker(call: partial[Answer], scratch: Path, _progress: Progress) -> Answer:
-    return call(math.inf, scratch)
+def _in_worker(call: partial[Answer], limits: Limits, scratch: Path, _progress: Progress) -> Answer:
+    return call(limits, math.inf, scratch)

@@ -35,9 +35,7 @@ _LOOP_CELLS = 200_000
 
 class Service:
     def __init__(self, settings: Settings, storage: Storage, scratch: Path) -> None:
-        limits = Limits(
-            settings.max_columns, settings.max_unpacked_bytes, settings.max_document_bytes
-        )
+        limits = Limits.of(settings)
         cpus = usable_cpus()
         fits = WorkerPool("fits", settings.max_fits, settings.max_queued_fits, cpus)
         batches = WorkerPool("batches", settings.max_batches, settings.max_queued_batches, cpus)

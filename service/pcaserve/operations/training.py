@@ -1,6 +1,7 @@
 """From an upload to the contents of a version. These functions run in a worker process."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 
 from pcaserve.formats.columns import Layout, Selection
@@ -102,11 +103,15 @@ def _read(
 ) -> tuple[TrainingTable, TableReport]:
     may_be_sparse = options.sparse or (options.sparse is None and isinstance(wanted, Selection))
     read, share = read_sparse_training if may_be_sparse else read_training, _reading_share(options)
-    table = read(
-        upload.body, wanted, upload.limits, upload.scratch, lambda done: progress(done * share)
-    )
+    file = upload.file
+    # Hashing releases the GIL, so it costs no time where there is a second core.
+    with ThreadPoolExecutor(1) as beside:
+        digest = beside.submit(upload.digest)
+        table = read(
+            file, wanted, upload.limits, upload.scratch, lambda done: progress(done * share)
+        )
     reading = asdict(replace(table.reading, preview=[]))
-    return table, TableReport.model_validate(reading | {"digest": upload.digest()})
+    return table, TableReport.model_validate(reading | {"digest": digest.result()})
 
 
 def _after_reading(progress: Progress, options: FitOptions) -> Progress:

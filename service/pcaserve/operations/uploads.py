@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pcaserve.formats.body import Body, Content, Limits, open_content
-from pcaserve.formats.media import MULTIPART, _parse_type
-from pcaserve.formats.unpacking import gunzip, split_form
+from pcaserve.formats.body import Body, Limits
+from pcaserve.formats.media import unwrap
 from pcaserve.operations.scratch import reporting_a_full_disk
 
 _WRITE_BYTES = 4 << 20
@@ -35,20 +34,16 @@ class Upload:
     scratch: Path
 
     @cached_property
-    def file(self) -> Content:
-        """The uploaded file itself: a form's boundary, for one, differs each time it is sent."""
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        content = self.body.content
-        if self.body.gzipped:
-            content = gunzip(content, self.limits, folder / "body")
-        media_type, parameters = _parse_type(self.body.content_type)
-        if media_type == MULTIPART:
-            content = split_form(content, parameters.get("boundary", ""), folder)[0].content
-        return content
+    def file(self) -> Body:
+        return unwrap(self.body, self.limits, self.scratch)
 
     def digest(self) -> str:
-        with open_content(self.file) as file:
-            return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        """Of the file, not the body: a form's boundary differs each time that it is sent."""
+        content = self.file.content
+        if isinstance(content, bytes):
+            return f"sha256:{hashlib.sha256(content).hexdigest()}"
+        with content.open("rb") as file:
+            return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
 
 
 class Workspace:

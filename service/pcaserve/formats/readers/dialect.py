@@ -69,7 +69,7 @@ def broken_quotes(error: csv.Error) -> Malformed:
 def stated_decimal(upload: Upload) -> str | None:
     stated = upload.parameters.get("decimal")
     if stated is not None and stated not in _MARKS:
-        raise Invalid("bad_parameter", "In the Content-Type, decimal is 'point' or 'comma'.")
+        raise Invalid("invalid_header", "In the Content-Type, decimal is 'point' or 'comma'.")
     return stated and _MARKS[stated]
 
 

@@ -53,7 +53,7 @@ def find_header(rows: Sequence[Row], upload: Upload) -> Header:
     sheet = _Sheet(rows, filled, upload.expected)
     stated = upload.parameters.get("header", "").lower()
     if stated not in ("", "present", "absent"):
-        raise Invalid("bad_parameter", "In the Content-Type, header is 'present' or 'absent'.")
+        raise Invalid("invalid_header", "In the Content-Type, header is 'present' or 'absent'.")
     start = sheet.data_start(filled)
     lead = [at for at in filled if at < start]
     header = None if stated == "absent" else sheet.heading_among(lead)

@@ -181,16 +181,16 @@ def _open_document(document: Any) -> tuple[list[Any], tuple[str, ...] | None, st
         raise _bad_shape("The body is not a JSON object.")
     for key in document:
         if key in _OPTIONS and key not in _KEYS:
-            raise Invalid("unknown_key", f"The option {quote(key)} goes in the query string.")
+            raise Invalid("unknown_option", f"The option {quote(key)} goes in the query string.")
         if key not in _KEYS:
-            raise Invalid("unknown_key", f"Unknown key {quote(key)}. {suggestion(key, _KEYS)}")
+            raise Invalid("unknown_option", f"Unknown key {quote(key)}. {suggestion(key, _KEYS)}")
     rows, columns, state = map(document.get, _KEYS)
     if not isinstance(rows, list):
         raise _bad_shape('The body has no array "rows".')
     if not rows:
         raise no_rows()
     if state is not None and not isinstance(state, str):
-        raise Invalid("bad_state", '"state" must be the string that the last reply gave.')
+        raise Invalid("invalid_state", '"state" must be the string that the last reply gave.')
     width = len(rows[0]) if isinstance(rows[0], list) else None
     return rows, None if columns is None else _names(columns, width), state
 
