@@ -132,3 +132,13 @@ def test_messages_sent_in_a_burst_are_answered_in_order(server, http, name):
                 assert reply["code"] == "malformed_body"
             else:
                 assert reply["anomaly_score"] == [pytest.approx(next(expected))]
+
+
+def test_a_long_state_is_a_header_only_for_who_asks(http, name):
+    rows = plant_rows(d=150)
+    fit(http, name, rows, temporal=True)
+    as_csv = {"Accept": "text/csv"}
+    asking = post(http, f"{name}/score", rows[:3], as_csv | {"Pcaserve-State": ""})
+
+    assert asking.headers["pcaserve-state"] == score(http, name, rows[:3])["state"]
+    assert "pcaserve-state" not in post(http, f"{name}/score", rows[:3], as_csv).headers

@@ -29,7 +29,8 @@ JSON_REPLY = Wording(b"application/json", [])
 class RowsHandler:
     # From the path's parameters, the query string and the headers.
     read: Callable[[dict[str, str], bytes, dict[bytes, bytes]], tuple[Reference, Asking]]
-    word: Callable[[Any, Answer], Wording]
+    # From the task, its answer and the request's headers.
+    word: Callable[[Any, Answer, dict[bytes, bytes]], Wording]
 
     async def __call__(self, exchange: Exchange, parameters: dict[str, str]) -> None:
         service: Service = exchange.scope["state"]["service"]
@@ -49,4 +50,4 @@ class RowsHandler:
                 result = await scorer.answer_elsewhere(
                     served, task, body, state, workspace, admitted
                 )
-            await exchange.reply(result.content, *self.word(task, result))
+            await exchange.reply(result.content, *self.word(task, result, exchange.headers))

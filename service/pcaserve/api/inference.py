@@ -5,7 +5,7 @@ from functools import lru_cache
 from pcaserve.api.answering import JSON_REPLY, RowsHandler, Wording
 from pcaserve.api.exchange import read_query
 from pcaserve.api.gateway import Door
-from pcaserve.errors import Malformed
+from pcaserve.errors import Invalid
 from pcaserve.formats.media import JSON, NPY
 from pcaserve.operations.inference import JSON_LENGTH, Inference
 from pcaserve.operations.options import Options
@@ -30,7 +30,7 @@ def _read(
         read_query(Options, query)
     declared = headers.get(_LENGTH_HEADER)
     if declared is not None and not (declared.isdigit() and len(declared) < 20):
-        raise Malformed("invalid_header", "Inference-Header-Content-Length is not a length.")
+        raise Invalid("invalid_header", "Inference-Header-Content-Length is not a length.")
     json_length = None if declared is None else int(declared)
     # Clients send any Content-Type or none. What counts is whether the body is quick to read.
     mostly_binary = json_length and json_length <= _SHORT_JSON_BYTES
@@ -39,7 +39,7 @@ def _read(
     return reference, Inference(json_length, pinned=isinstance(reference.target, int))
 
 
-def _word(_task: Inference, result: Answer) -> Wording:
+def _word(_task: Inference, result: Answer, _headers: dict[bytes, bytes]) -> Wording:
     if length := result.envelope[JSON_LENGTH]:
         return Wording(b"application/octet-stream", [(_LENGTH_HEADER, str(length).encode())])
     return JSON_REPLY

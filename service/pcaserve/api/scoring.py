@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from pcaserve.api.answering import JSON_REPLY, RowsHandler, Wording
-from pcaserve.api.exchange import Headers, read_query
+from pcaserve.api.answering import JSON_REPLY, STATE_HEADER, RowsHandler, Wording
+from pcaserve.api.exchange import read_query
 from pcaserve.api.gateway import Door
 from pcaserve.formats.media import CSV, JSON
 from pcaserve.formats.replies import negotiate
@@ -18,6 +18,8 @@ OPTIONS: dict[Operation, type[Options]] = {
     "inverse": Options,
     "reconstruct": Options,
 }
+# Many proxies fail a reply whose headers pass 4 kB, so a longer state goes only to who asks for it.
+_SAFE_HEADER_BYTES = 3000
 
 
 def scoring_doors() -> list[Door]:
@@ -48,20 +50,22 @@ def _handler(operation: Operation) -> RowsHandler:
     return RowsHandler(read, _word)
 
 
-def _word(task: Task, result: Answer) -> Wording:
+def _word(task: Task, result: Answer, request_headers: dict[bytes, bytes]) -> Wording:
     if task.reply_type == JSON:
         return JSON_REPLY
-    content_type = task.reply_type + ("; charset=utf-8" if task.reply_type == CSV else "")
-    return Wording(content_type.encode(), _envelope_headers(result))
-
-
-def _envelope_headers(result: Answer) -> Headers:
-    """What a JSON reply holds beside its rows, for the formats that have no room for it."""
-    return [
-        (f"pcaserve-{name.replace('_', '-')}".encode(), _header_value(value))
+    # What a JSON reply holds beside its rows, as these formats have no room for it.
+    headers = {
+        f"pcaserve-{name.replace('_', '-')}".encode(): _header_value(value)
         for name, value in result.envelope.items()
         if name != "columns"
-    ]
+    }
+    if (
+        len(headers.get(STATE_HEADER, b"")) > _SAFE_HEADER_BYTES
+        and STATE_HEADER not in request_headers
+    ):
+        del headers[STATE_HEADER]
+    content_type = task.reply_type + ("; charset=utf-8" if task.reply_type == CSV else "")
+    return Wording(content_type.encode(), list(headers.items()))
 
 
 def _header_value(value: object) -> bytes:

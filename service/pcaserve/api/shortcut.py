@@ -71,7 +71,7 @@ class Shortcut:
             return None
         if not result or not isinstance(result.content, bytes):
             return None
-        content_type, own_headers = handler.word(task, result)
+        content_type, own_headers = handler.word(task, result, headers)
         lines = b"".join([b"%b: %b\r\n" % header for header in usual_headers + own_headers])
         head = _HEAD % (content_type, len(result.content), self._gateway.request_id(headers), lines)
         count_request(path, "POST", 200, perf_counter() - started)

@@ -92,7 +92,7 @@ class Stream:
             Body(self._content_type, joined(filter(None, [self._header.line, *lines]))),
             BytesIO(),
         )
-        answer = self._forward(body, reply, state=self._state)
+        answer = self._forward(body, reply, state=self._state or "")
         rows = list(chain.from_iterable(self._output.read(reply)))
         if len(rows) < len(lines):  # one was taken for a title, or stray quotes joined several
             raise invalid("no_rows", _NO_ROW)

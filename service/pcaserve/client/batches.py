@@ -58,7 +58,7 @@ def rows_call(
     state: str | None,
     options: Mapping[str, Option],
 ) -> Call:
-    headers = {"Accept": accept} | ({"Pcaserve-State": state} if state else {})
+    headers = {"Accept": accept} | ({} if state is None else {"Pcaserve-State": state})
     return Call("POST", route("models", ref, operation), options, body, headers)
 
 
@@ -86,7 +86,8 @@ def score(
     # An array cannot hold the names of causes, and leaves a series' state to a header.
     accept = JSON if "causes" in include or table.shape[1] > _HEADER_STATE_COLUMNS else NPY
     options = {**options, "include": include}
-    replies = yield from _in_pieces(session, "score", ref, table, accept, state, options)
+    # Even an empty state asks for the next one, however long that is.
+    replies = yield from _in_pieces(session, "score", ref, table, accept, state or "", options)
     first, last = replies[0][0], replies[-1][0]
     parts = [_fields(values) for _, values in replies]
     fields: dict[str, Any] = {
