@@ -7,10 +7,9 @@ from typing import Annotated
 import typer
 
 commands = typer.Typer()
-_PANEL = "Operate the service"
 
 
-@commands.command(rich_help_panel=_PANEL)
+@commands.command()
 def serve(
     host: Annotated[str | None, typer.Option(help="Default: PCASERVE_HOST, or 127.0.0.1.")] = None,
     port: Annotated[int | None, typer.Option(help="Default: PCASERVE_PORT, or 8000.")] = None,
@@ -22,7 +21,7 @@ def serve(
     server.run(server.load_settings(host=host, port=port, workers=workers))
 
 
-@commands.command(rich_help_panel=_PANEL)
+@commands.command()
 def copy_registry(
     source: Annotated[str, typer.Argument(help="A database URL, such as sqlite:///pcaserve.db.")],
     target: Annotated[str, typer.Argument(help="The URL of an empty database.")],
@@ -36,7 +35,7 @@ def copy_registry(
     print(f"Copied {counts['versions']} versions and {counts['aliases']} aliases.")
 
 
-@commands.command(rich_help_panel=_PANEL)
+@commands.command()
 def openapi() -> None:
     """Print the OpenAPI document."""
     from pcaserve.api.openapi import openapi_document

@@ -1,6 +1,7 @@
 """Runs the service under uvicorn."""
 
 import gc
+import logging.config
 import multiprocessing
 import os
 import signal
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
+from pcaserve.api.logs import logging_config
 from pcaserve.errors import Invalid, Unavailable
 from pcaserve.operations.resources import reuse_large_buffers, thread_environment
 from pcaserve.operations.scratch import owned_folder
@@ -43,6 +45,7 @@ def run(settings: Settings) -> None:
         if settings.workers > 1:
             shared = resources.enter_context(owned_folder(settings.scratch_dir))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(shared)
+        logging.config.dictConfig(logging_config(settings.log_level))
         _check_database(settings)
         listener = resources.enter_context(_listen(settings))
         host, port = listener.getsockname()[:2]
@@ -56,7 +59,6 @@ def _serve(settings: Settings, listener: socket.socket) -> None:
     from uvicorn.supervisors import Multiprocess
 
     from pcaserve.api.connection import Connection
-    from pcaserve.api.logs import logging_config
     from pcaserve.api.stream import MAX_MESSAGE_BYTES, StreamConnection
 
     config = uvicorn.Config(
