@@ -45,7 +45,7 @@ SAVED_AS = {
     "group names": lambda text: "Inlet,,Outlet\n" + text,
     "units": under_header("°C,m3/h,bar"),
     "units with a ratio": under_header("[kg],1,rpm"),
-    "dashes for units": under_header("-,-,-"),
+    "a rule of dashes": under_header("--,--,--"),
 }
 
 
@@ -197,3 +197,51 @@ def test_wide_tables_are_read_up_to_the_limit(read, refusal):
     read.limit(max_columns=19_999)
     assert "413 too_many_columns" in refusal(read.fit, text)
     assert "413 too_many_columns" in refusal(read.fit, "1," * 3_000_000)
+
+
+MINUTES = [f"2026-01-01 00:{minute:02},{minute % 7}.5,{minute % 5}" for minute in range(30)]
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_the_headers_of_joined_files_are_skipped(read, mark, end):
+    header = mark + "time,flow,level"
+    joined = end.join([header, *MINUTES[:10], header, *MINUTES[10:], header])
+    assert read.fit(joined) == read.fit("\n".join([header, *MINUTES]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(["time,flow,level", *MINUTES, "End of report,,"]),
+        "\n".join(["time,flow,level", *MINUTES, "Spread,2.1,1.4"]),
+        "tag,flow,level\na,1,5\nb,2,3\nc,4,4\nStd. Dev,1.5,1",
+        "flow,level,heat\n1,5,2\n2,3,7\n4,4,1\nEnd of report,,",
+    ],
+)
+def test_a_note_or_statistic_at_the_foot_is_refused(read, refusal, text):
+    assert refusal(read.fit, text).startswith("422 totals_row")
+
+
+@pytest.mark.parametrize("word", ["NA", "N/A", "#N/A", "?"])
+def test_a_first_row_of_dead_sensors_is_a_row(read, word):
+    assert read.fit(f"flow,level\n{word},{word}\n1,5\n2,3")[1] == [[None, None], [1, 5], [2, 3]]
+
+
+def test_a_first_row_of_single_dashes_could_be_units_or_gaps(read, refusal):
+    assert refusal(read.fit, "flow,level\n-,-\n1,5\n2,3").startswith("422 ambiguous_table")
+
+
+@pytest.mark.parametrize(
+    ("stamps", "is_feature"),
+    [
+        ([*range(50), *range(49, 99)], False),
+        (range(100, 0, -1), False),
+        ([*range(60), *range(50, 90)], False),
+        (np.random.default_rng(0).permutation(100), True),
+    ],
+    ids=["a repeat", "newest first", "winter time", "a duration"],
+)
+def test_a_clock_is_no_feature_even_if_it_does_not_always_rise(read, stamps, is_feature):
+    text = "time,flow\n" + "\n".join(f"{1_700_000_000 + stamp},{stamp % 7}" for stamp in stamps)
+    assert ("time" in read.fit(text)[0]) == is_feature

@@ -21,6 +21,7 @@ _LABEL = re.compile(
       | level\ 0 | zeit | zeitstempel | datum | fecha | hora | tiempo | temps""",
     re.VERBOSE,
 )
+_CLOCK = re.compile(r"time|stamp|epoch|date|zeit|^ts$")
 _LONGEST_LABEL_NAME = 64
 
 
@@ -38,6 +39,10 @@ def is_blank(name: str) -> bool:
 def is_label_name(name: str) -> bool:
     """Whether a header is blank, time-like or index-like."""
     return len(name) <= _LONGEST_LABEL_NAME and _is_label_name(name)
+
+
+def is_clock_name(name: str) -> bool:
+    return is_label_name(name) and _CLOCK.search(fold(name)) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -2,20 +2,46 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pcaserve.errors import Invalid
 from pcaserve.formats.cells import Kind, kind_of
-from pcaserve.formats.names import is_blank, is_label_name
+from pcaserve.formats.names import is_blank, is_clock_name, is_label_name
 from pcaserve.formats.source import Chunk, Source
 from pcaserve.formats.values import Markers, all_finite, not_a_number, not_finite, sift
 from pcaserve.pca.arrays import Floats
 
 _TEXTS_A_NUMBER = 10  # among codes such as 7F21, a few look like numbers by chance
+_STEPS_A_SETBACK = 15  # a measured duration, such as `cycle time`, turns far more often
 _MOST_STATUS_WORDS = 20  # a column of free text has no end of them
 _LONGEST_STATUS_WORD = 40
 _OTHER_WORDS = "(others)"
+
+
+@dataclass
+class _Trend:
+    """The steps of a column whose name says that it may be a time or an index."""
+
+    is_clock: bool
+    last: Floats = field(default_factory=lambda: np.empty(0))
+    steps: int = 0
+    ups: int = 0
+    downs: int = 0
+
+    def observe(self, values: Floats) -> None:
+        series = np.append(self.last, values[~np.isnan(values)])
+        self.steps += len(series[1:])
+        self.ups += int(np.count_nonzero(series[1:] > series[:-1]))
+        self.downs += int(np.count_nonzero(series[1:] < series[:-1]))
+        self.last = series[-1:].copy()
+
+    @property
+    def counts_rows(self) -> bool:
+        """A clock may also repeat a stamp, run newest first, or go back for winter time."""
+        back, onward = sorted((self.ups, self.downs))
+        return self.ups == self.steps or (self.is_clock and onward >= _STEPS_A_SETBACK * (back + 1))
 
 
 class Survey:
@@ -39,7 +65,7 @@ class Survey:
         self._faults: dict[int, Invalid] = {}
         names = () if required else source.names or ()
         self._label_named = {at for at, name in enumerate(names) if is_label_name(name)}
-        self._rising = dict.fromkeys(self._label_named, -np.inf)  # with the last value so far
+        self._trends = {at: _Trend(is_clock_name(names[at])) for at in self._label_named}
 
     def observe(self, chunk: Chunk) -> Floats:
         """Take in the next chunk, and give its values with the marked ones as gaps."""
@@ -48,12 +74,8 @@ class Survey:
         values = self._markers.blank_out(chunk.values)
         if not all_finite(values):
             self._observe_gaps(values)
-        for column, last in list(self._rising.items()):
-            series = np.append(last, values[~np.isnan(values[:, column]), column])
-            if (series[1:] > series[:-1]).all():
-                self._rising[column] = series[-1]
-            else:
-                del self._rising[column]
+        for column, trend in self._trends.items():
+            trend.observe(values[:, column])
         self.n_rows += len(values)
         return values
 
@@ -61,9 +83,10 @@ class Survey:
         """None for a feature. Raises for a column that is numeric but for some cells."""
         names = self._source.names
         numbers = self.n_rows - self.gaps[column]
+        counts_rows = column in self._trends and self._trends[column].counts_rows
         stray = self._strays.get(column)
         outnumbered = self._texts[column] > _TEXTS_A_NUMBER * numbers and not self._source.typed
-        if stray and (not numbers or outnumbered or column in self._rising):
+        if stray and (not numbers or outnumbered or counts_rows):
             return "time" if stray is Kind.TIME else "text"
         if column in self._faults:
             raise self._faults[column]
@@ -71,7 +94,7 @@ class Survey:
             return None
         if not numbers:
             return "text" if self._texts[column] else "empty"
-        if column in self._rising:
+        if counts_rows:
             return "index"
         return "unnamed" if names and is_blank(names[column]) else None
 

@@ -5,6 +5,7 @@ tall blocks, and Python's for the rest, which copes with uneven rows or names th
 """
 
 import csv
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, repeat
@@ -14,9 +15,9 @@ from pcaserve.formats.body import Limits
 from pcaserve.formats.cells import PADDING, chunk_from_cells, parse_cells
 from pcaserve.formats.readers import dialect
 from pcaserve.formats.readers.csv_plain import parse_plain
-from pcaserve.formats.readers.header import NOTE_CELLS, SAMPLE_ROWS, Header, find_header
+from pcaserve.formats.readers.footer import without_footer
+from pcaserve.formats.readers.header import NOTE_CELLS, SAMPLE_ROWS, Header, find_header, is_name
 from pcaserve.formats.readers.lines import decode, line_blocks, not_utf8
-from pcaserve.formats.readers.totals import without_totals
 from pcaserve.formats.source import Chunk, Label, Source, Upload, no_rows, ragged
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 _SAMPLE_BYTES = 1 << 16
 _MIN_SAMPLE_LINES = 8
 _ENOUGH_FULL_ROWS = 12  # no more of the sample is needed: notes do not fill the table's width
+_IN_NUMBERS_AND_TIMES = b'0123456789+-.,;:/|eETZ" \t'
 _PYTHON_CELLS = 1 << 18  # at about 100 bytes each
 _TALL_BYTES_A_COLUMN = 600  # below this, Arrow's cost for each column outweighs its speed
 
@@ -45,14 +47,20 @@ def read(upload: Upload) -> Source:
     separator = dialect.find_separator(texts)
     rows, line_counts = _sample_rows(texts, separator, upload.limits)
     header = find_header(rows, upload)
-    parser = _Parser(header, separator, dialect.stated_decimal(upload))
+    header_rows = header.dialect["skipped_rows"] if header.names else None
+    header_line = lines[line_counts[header_rows]] if isinstance(header_rows, int) else b""
+    parser = _Parser(header, header_line, separator, dialect.stated_decimal(upload))
     data = head[sum(map(len, lines[: line_counts[header.first_row]])) :]
-    chunks = without_totals(parser.chunks(chain([(data, progress)], blocks)))
+    chunks = without_footer(parser.chunks(chain([(data, progress)], blocks)))
     return Source("csv", header.names, header.width, chunks, all_text=True, dialect=header.dialect)
 
 
 class _Parser:
-    def __init__(self, header: Header, separator: str, decimal: str | None) -> None:
+    def __init__(self, header: Header, line: bytes, separator: str, decimal: str | None) -> None:
+        # Only a line of words is surely the header again; one of numbers could be a row.
+        self._header_line = (
+            line.rstrip(b"\r\n") if all(map(is_name, filter(None, header.names or ()))) else b""
+        )
         self._header, self._separator, self._decimal = header, separator, decimal
         self._plain = True  # until a block is not
         self._tall: TallParser | None = None
@@ -64,6 +72,7 @@ class _Parser:
         for block, progress in blocks:
             if not block.isascii():
                 decode(block)
+            block = self._without_headers(block)
             if self._separator == dialect.SPACES:
                 block = b"\n".join([b" ".join(line.split()) for line in block.splitlines()])
             if self._decimal is None:  # after rows of whole numbers, it can show anywhere
@@ -74,6 +83,16 @@ class _Parser:
             for chunk in [quick] if quick else self._parse(block):
                 chunk.progress = progress
                 yield chunk
+
+    def _without_headers(self, block: bytes) -> bytes:
+        """Files that were joined end to end bring their headers along."""
+        line = self._header_line
+        # One letter is found many times faster than a line is, and is absent among numbers.
+        letter = line.translate(None, _IN_NUMBERS_AND_TIMES)[:1]
+        if not letter or letter not in block or line not in block:
+            return block
+        rows = block.splitlines(keepends=True)
+        return b"".join(r for r in rows if r.removeprefix(BOM_UTF8).rstrip(b"\r\n") != line)
 
     def _parse_quickly(self, block: bytes) -> Chunk | None:
         names, width, decimal = self._header.names, self._header.width, self._decimal or "."

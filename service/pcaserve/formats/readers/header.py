@@ -20,7 +20,8 @@ _NUMBER = re.compile(number_pattern(".,"))
 
 # Only here does it matter whether a word is a name or a status. Below the header, any word is one.
 _STATUS = re.compile(
-    r"n/?a|null|none|missing|err(or)?|bad( \w+)?|no data|i/o timeout|#\S+[!?]|#n/a|[-?.*]+", re.I
+    r"n/?a|nat|null|none|missing|err(or)?|bad( \w+)?|no data|i/o timeout|#\S+[!?]|#n/a|[-?.*]+",
+    re.I,
 )
 _UNIT = re.compile(
     r"""[(\[].*[)\]] | .*[°%/²³µμΩ^].* | units?:? | -+ | deg.* | [yhdms:.\-\ ]+
@@ -151,6 +152,8 @@ class _Sheet:
         if any(cell != "1" and _is_value(cell) for cell in row):  # 1 is the unit of a ratio
             return False
         cells = [cell for cell in row if cell and cell != "1"]
+        if cells and all(_classify(cell) is _Cell.STATUS for cell in cells):
+            return _is_rule(cells, below[0])
         seen_below = {cell for other in below for cell in other}
         units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells if cell not in seen_below)
         ones = row.count("1")
@@ -194,11 +197,29 @@ class _Sheet:
         return named and not any(map(_is_value, cells))
 
 
+def _is_rule(statuses: Row, next_row: Row) -> bool:
+    """Whether a first row without values is a line under the header, and not dead sensors."""
+    if any(cell.strip("-") for cell in statuses):
+        return False
+    if any(map(_is_time, next_row)) or min(map(len, statuses)) > 1:
+        return True
+    raise Invalid(
+        "ambiguous_table",
+        "The row under the header is all dashes, which could be units or gaps. Remove it, or "
+        "write its gaps as NA.",
+    )
+
+
 def _uncommented(names: Row, width: int) -> Row:
     """A header without the comment sign that numpy.savetxt puts before it."""
     if names[0] == "#" and len(names) == width + 1:
         return names[1:]
     return [names[0].removeprefix("# "), *names[1:]]
+
+
+def is_name(cell: str) -> bool:
+    """Whether a cell is neither a value nor a well-known word for a missing one."""
+    return _classify(cell) is _Cell.NAME
 
 
 def _classify(cell: str) -> _Cell:

@@ -20,8 +20,8 @@ from python_calamine import (
 from pcaserve.errors import Malformed
 from pcaserve.formats.body import open_content
 from pcaserve.formats.cells import PADDING, chunk_from_cells, parse_cell
+from pcaserve.formats.readers.footer import without_footer
 from pcaserve.formats.readers.header import SAMPLE_ROWS, find_header
-from pcaserve.formats.readers.totals import without_totals
 from pcaserve.formats.source import Chunk, Source, Upload, chunk_height, no_rows
 
 _PIECE_BYTES = 1 << 20
@@ -52,7 +52,7 @@ def read(upload: Upload) -> Source:
             yield _chunk(block, done / (sheet.total_height + 1))
 
     dialect = {"sheet": sheet.name, **header.dialect}
-    return Source("xlsx", header.names, width, without_totals(chunks()), dialect=dialect)
+    return Source("xlsx", header.names, width, without_footer(chunks()), dialect=dialect)
 
 
 @contextmanager
