@@ -105,7 +105,7 @@ class MissingExtra(ServiceError):
     status = 501
 
     def __init__(self, feature: str, extra: str) -> None:
-        remedy = f'In the pcaserve checkout, run: pip install ".[{extra}]"'
+        remedy = f'In the checkout, run make install, or pip install ".[{extra}]"; then restart.'
         super().__init__("missing_extra", f"{feature} needs the {extra} extra. {remedy}")
         self.args = (feature, extra)
 

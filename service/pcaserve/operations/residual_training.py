@@ -10,6 +10,7 @@ from pcaserve.formats.sparse import SparseTable
 from pcaserve.formats.training import TrainingTable
 from pcaserve.operations import compatibility
 from pcaserve.operations.options import FitOptions
+from pcaserve.operations.resources import threads_for
 from pcaserve.operations.worker_process import Progress
 from pcaserve.pca.kernel import fitting as kernel_fitting
 from pcaserve.pca.lineage import Lineage
@@ -26,10 +27,14 @@ def fit(
     table: TrainingTable, options: FitOptions, names: Sequence[str], progress: Progress
 ) -> tuple[ResidualFit, FitOptions]:
     _check_gaps(table, options)
+    height, width = table.shape
     if options.sparse:
-        fitted = sparse_fitting.fit(_matrix(table), table.epsilon, options.recipe, progress)
+        with threads_for(height, width):
+            fitted = sparse_fitting.fit(_matrix(table), table.epsilon, options.recipe, progress)
     else:
-        fitted = kernel_fitting.fit(table, options.recipe, names, progress)
+        # A kernel's work is on rows by rows, or rows by landmarks.
+        with threads_for(height, height):
+            fitted = kernel_fitting.fit(table, options.recipe, names, progress)
     chosen = {name: getattr(fitted.recipe, name) for name in _CHOSEN}
     return fitted, options.model_copy(update=chosen)
 

@@ -4,17 +4,39 @@ import ctypes
 import math
 import os
 import platform
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+# Below these, a fit takes under half a second, or its products are too narrow to share out.
+_THREADED_SIDE, _THREADED_PRODUCTS = 200, 10**10
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def thread_environment(threads: int) -> dict[str, str]:
-    """Variables that BLAS and Arrow read when they load."""
-    libraries = ("OPENBLAS", "MKL", "OMP")
-    return {f"{library}_NUM_THREADS": str(threads) for library in libraries}
+def thread_environment(arrow_threads: int) -> dict[str, str]:
+    """Variables that BLAS and Arrow read when they load.
+
+    BLAS gets one thread. Its threads wait for each other by spinning, so beside a busy server
+    they make small products many times slower.
+    """
+    return {
+        "OPENBLAS_NUM_THREADS": "1",
+        "MKL_NUM_THREADS": "1",
+        "OMP_NUM_THREADS": str(arrow_threads),
+    }
+
+
+def threads_for(height: int, width: int) -> AbstractContextManager[object]:
+    """All usable cores for BLAS, where a matrix of this shape gains from them."""
+    if (
+        min(height, width) < _THREADED_SIDE
+        or height * width * min(height, width) < _THREADED_PRODUCTS
+    ):
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    limits: AbstractContextManager[object] = threadpool_limits(usable_cpus(), user_api="blas")
+    return limits
 
 
 def usable_cpus() -> int:

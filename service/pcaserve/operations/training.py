@@ -12,6 +12,7 @@ from pcaserve.operations.assembly import Provenance, assemble
 from pcaserve.operations.description import DryRun, TableReport
 from pcaserve.operations.options import FitOptions
 from pcaserve.operations.plans import Made
+from pcaserve.operations.resources import threads_for
 from pcaserve.operations.served import Served
 from pcaserve.operations.uploads import Upload
 from pcaserve.operations.worker_process import Deferred, Progress
@@ -31,7 +32,8 @@ def fit(options: FitOptions, upload: Upload, progress: Progress) -> Made:
     options = compatibility.settle(options, isinstance(table, SparseTable))
     progress = _after_reading(progress, options)
     if compatibility.kind_of(options) == "dense":
-        fitted = fitting.fit(table, options.recipe, _labels(table), progress)
+        with threads_for(*table.shape):
+            fitted = fitting.fit(table, options.recipe, _labels(table), progress)
     else:
         fitted, options = Deferred(_RESIDUAL, "fit")(table, options, _labels(table), progress)
     provenance = Provenance("fit", None, n_rows=table.shape[0], n_samples=table.shape[0])
@@ -49,10 +51,11 @@ def update(
     assert isinstance(parent.model, Model)
     table, report = _read(upload, parent.layout, options, progress)
     earlier, progress = codec.decode(Lineage, lineage), _after_reading(progress, options)
-    fitted = fitting.update(
-        parent.model, earlier, table, options.recipe, _labels(table), progress, forget
-    )
-    n_rows = table.shape[0]
+    n_rows, width = table.shape
+    with threads_for(parent.facts.n_samples + n_rows, width):
+        fitted = fitting.update(
+            parent.model, earlier, table, options.recipe, _labels(table), progress, forget
+        )
     provenance = Provenance(
         "update", parent.record.version, n_rows, parent.facts.n_samples + n_rows
     )
