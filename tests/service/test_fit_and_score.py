@@ -3,6 +3,8 @@
 import gzip
 import hashlib
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -252,3 +254,11 @@ def test_large_parameters_come_from_a_worker_process(http, name):
         ok(http.get(f"/v1/models/{name}/parameters?include=covariance"))["covariance"]
     )
     assert np.trace(covariance) == pytest.approx(700 * 30 / 29)
+
+
+def test_a_server_starts_without_the_libraries_that_only_fits_and_files_need():
+    code = "import sys, pcaserve.app, pcaserve.cli.main; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert not {"scipy", "pyarrow", "alembic", "psycopg", "onnx"} & set(loaded.stdout.split())

@@ -38,6 +38,7 @@ def load_settings(**given: object) -> Settings:
 
 def run(settings: Settings) -> None:
     _refuse_unsafe(settings)
+    gc.disable()
     with ExitStack() as resources:
         # Both are read when their library loads, which is why the imports below come late.
         os.environ.update(thread_environment(1))
@@ -85,6 +86,7 @@ def _serve(settings: Settings, listener: socket.socket) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         if settings.workers > 1:
+            gc.enable()
             Multiprocess(config, sockets=[listener]).run()
         else:
             uvicorn.Server(config).run(sockets=[listener])
@@ -97,8 +99,10 @@ def _worker_app(settings: Settings) -> "ASGIApp":
         threading.Thread(target=_stop_with, args=(supervisor,), daemon=True).start()
     reuse_large_buffers()
     app = create_app(settings)
-    # Full collections would otherwise walk every library object while requests wait.
+    # The libraries' objects live for good. Collecting among them would only slow the start, and
+    # later keep requests waiting.
     gc.freeze()
+    gc.enable()
     return app
 
 

@@ -8,7 +8,6 @@ from pcaserve.operations import compatibility
 from pcaserve.operations.options import ParameterOptions
 from pcaserve.operations.served import Served
 from pcaserve.operations.worker_process import Progress
-from pcaserve.pca.lineage import Lineage
 from pcaserve.pca.projection import Projection
 from pcaserve.store import codec
 
@@ -52,6 +51,8 @@ def parameters(served: Served, options: ParameterOptions, _progress: Progress) -
 
 
 def sample(served: Served, lineage: bytes) -> bytes:
+    from pcaserve.pca.lineage import Lineage  # brings SciPy, which scoring does without
+
     kept = codec.decode(Lineage, lineage)
     return _json(served, {"scores": kept.preview, "rows": kept.preview_rows})
 
