@@ -153,3 +153,13 @@ def test_an_idle_connection_is_closed_after_the_keep_alive(start_server):
     with connection_to(server) as connection:
         connection.sendall(request(plant_rows(1)))
         assert until_closed(connection).count(b"HTTP/1.1") == 1
+
+
+def test_an_offer_to_upgrade_to_http2_is_declined_and_the_body_is_read(impatient):
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    sent = [request(plant_rows(n)).replace(b"Host", offer + b"Host", 1) for n in (2, 3)]
+    with connection_to(impatient) as connection:
+        connection.sendall(b"".join(sent) + b"GET /healthz HTTP/1.0\r\n\r\n")
+        replies = until_closed(connection).split(b"HTTP/1.1 200")[1:]
+    bodies = [json.loads(reply.partition(b"\r\n\r\n")[2]) for reply in replies]
+    assert [len(body.get("t2", ())) for body in bodies] == [2, 3, 0]

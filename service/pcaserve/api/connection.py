@@ -7,6 +7,7 @@ import asyncio
 from typing import Any, NamedTuple
 
 import orjson
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from pcaserve.api.exchange import DRAINING, OVERLOADED, PROBLEM_TYPE
@@ -63,7 +64,10 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
         requests = self._requests
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        rest: bytes | None = data
+        while rest:
+            rest = self._parse(rest)
         if self._reading_head and self._requests == requests:
             self._head_bytes += len(data)
             if self._head_bytes > MAX_HEAD_BYTES:
@@ -77,6 +81,8 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._reading_head = False
+        if self._offers_other_protocol():
+            return
         self._requests += 1
         # Counted on arrival: by the time a request runs, those ahead of it have already left.
         flooded = len(self.tasks) + len(self._shortcut.waiting) >= self._settings.max_requests
@@ -102,8 +108,37 @@ class Connection(HttpToolsProtocol):
                 self._drop_claim()
                 self.transport.writelines(reply)
                 return
-        self._hand_over()
-        super().on_message_complete()
+        if not self._offers_other_protocol():
+            self._hand_over()
+            super().on_message_complete()
+
+    def _parse(self, data: bytes) -> bytes | None:
+        """Returns what must be parsed anew."""
+        try:
+            self.parser.feed_data(data)
+        except HttpParserError:
+            self.send_400_response("")
+        except HttpParserUpgrade as upgrade:
+            if self._should_upgrade():
+                self.handle_websocket_upgrade()
+            elif self.parser.get_method() == b"CONNECT":
+                self.send_400_response("")
+            else:
+                return self._decline_upgrade() + data[upgrade.args[0] :]
+        return None
+
+    def _decline_upgrade(self) -> bytes:
+        """The request's head again, without its offer.
+
+        Java's client and `curl --http2` offer HTTP/2, at which the parser would drop their body.
+        """
+        line = b"%b %b HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
+        kept = (b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade")
+        self.parser = HttpRequestParser(self)
+        return b"".join([line, *kept, b"\r\n"])
+
+    def _offers_other_protocol(self) -> bool:
+        return self.parser.should_upgrade() and not self._should_upgrade()
 
     def _suits_shortcut(self) -> bool:
         parser = self.parser
