@@ -139,6 +139,8 @@ def test_keys_are_asked_for_and_never_shown(open_tab, start_server):
     assert tab.cells("Causes")
     assert "Bearer $PCASERVE_KEY" in tab.page.content()
 
+    tab.go("/models/pump")
+    expect(tab.page.get_by_text("Only a write key may see the training rows.")).to_be_visible()
     tab.press("Promote")
     tab.press("Promote")
     enter(write, "needs a write key")

@@ -13,8 +13,8 @@ Access: TypeAlias = Literal["public", "read", "write"]
 
 _PUBLIC_PATH = re.compile(r"/(healthz|readyz|docs|openapi\.json|static/.*|v2/health/\w+|)")
 _MAP_PATH = re.compile(r"/v1/models/[^/]+/map")
-# An export holds a sample of the training rows.
-_EXPORT_PATH = re.compile(r"/v1/models/[^/]+/export\s*")
+# An export holds training rows, and `inverse` turns a sample's scores back into them.
+_TRAINING_ROWS_PATH = re.compile(r"/v1/models/[^/]+/(export|sample)\s*")
 _HOST = re.compile(rb"(?:\[([^\]]*)\]|([^:]*))(?::\d*)?")
 
 
@@ -22,7 +22,7 @@ def access_needed(method: str, path: str) -> Access:
     """What a route other than a scoring door needs. A new route is closed by default."""
     if method == "POST" and _MAP_PATH.fullmatch(path):
         return "read"
-    if method not in ("GET", "HEAD") or _EXPORT_PATH.fullmatch(path):
+    if method not in ("GET", "HEAD") or _TRAINING_ROWS_PATH.fullmatch(path):
         return "write"
     return "public" if _PUBLIC_PATH.fullmatch(path) else "read"
 

@@ -41,7 +41,7 @@ async def parameters(
 
 @router.get("/v1/models/{ref}/sample", **documented({200: Sample}))
 async def sample(reference: ModelReference, service: TheService) -> Response:
-    """A bounded sample of the training scores, for plots."""
+    """A bounded sample of the training scores, for plots. It needs a write key."""
     return json_reply(await service.sample(reference))
 
 

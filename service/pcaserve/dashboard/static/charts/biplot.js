@@ -14,6 +14,7 @@ const LABEL_WIDTH = 0.6;
 
 export function biplotCard(version, sample, components, names) {
   const title = "Scores";
+  if (!sample) return card({ title }, el("p.muted", "Only a write key may see the training rows."));
   if (!sample.scores.length)
     return card({ title }, el("p.muted", "This version keeps no training rows."));
   const available = sample.scores[0].length;

@@ -1,5 +1,6 @@
 // Calls to the public API. A call is `{ path, method, query, file, json, accept, job }`:
 // `query` is a list of pairs, a `file` is posted as a form, and `job` asks for a job.
+// An `optional` call gives null to a read key, where another would ask for a write key.
 
 import { askForKey, storedKey } from "./key.js";
 
@@ -34,6 +35,7 @@ export async function send(call, watch = {}) {
   const { status, response } = await exchange(call, watch);
   if (status >= 400) {
     const problem = await problemIn(response, status);
+    if (status === 403 && call.optional) return null;
     if (KEY_REFUSALS.includes(problem.code) && (await askForKey(status === 403)))
       return send(call, watch);
     throw problem;

@@ -17,7 +17,7 @@ export async function overviewTab(_model, version, { signal }) {
   const path = versionPath(version);
   const [parameters, sample] = await Promise.all([
     loadParameters(version, MOST_COMPONENTS, { signal }),
-    send({ path: `${path}/sample` }, { signal }),
+    send({ path: `${path}/sample`, optional: true }, { signal }),
   ]);
   const names = columnNames(version);
   const { components } = parameters;
