@@ -145,3 +145,14 @@ def test_a_client_that_leaves_mid_upload_leaves_no_file(start_server, route):
 
     wait_until(lambda: not server.temporary_files())
     assert ok(server.http.get("/v1/models/pump"))["version"] == 1
+
+
+def test_an_update_does_not_bring_back_a_deleted_model(start_server):
+    server = start_server()
+    worker = frozen_worker(server)
+    job = post(server.http, "warm/update", plant_rows(), ASYNC).headers["location"]
+    ok(server.http.delete("/v1/models/warm"), 204)
+    worker.send_signal(signal.SIGCONT)
+
+    assert ended(server.http, job)["error"]["code"] == "model_not_found"
+    assert ok(server.http.get("/v1/models"))["items"] == []

@@ -27,6 +27,7 @@ class Plan:
     origin: Origin
     asked: Options
     make: Callable[[Upload, Progress], Made]
+    parent: int | None = None
 
 
 def plan_fit(model: str, options: FitOptions) -> Plan:
@@ -40,7 +41,7 @@ async def plan_update(registry: Registry, reference: Reference, asked: UpdateOpt
     compatibility.check_update(parent.facts.options)
     options = _inherit(parent.facts.options, asked)
     make = partial(Deferred(TRAINING, "update"), parent, lineage, options, asked.forget)
-    return Plan(reference, "update", asked, make)
+    return Plan(reference, "update", asked, make, parent.record.version)
 
 
 async def plan_calibration(
@@ -52,7 +53,7 @@ async def plan_calibration(
         options = options.model_copy(update={"detector": compatibility.default_detector(options)})
     compatibility.check_fit(options)
     make = partial(Deferred(TRAINING, "calibrate"), parent, lineage, options)
-    return Plan(reference, "calibrate", asked, make)
+    return Plan(reference, "calibrate", asked, make, parent.record.version)
 
 
 def _inherit(parent: FitOptions, asked: Notes) -> FitOptions:

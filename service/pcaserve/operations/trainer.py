@@ -108,7 +108,13 @@ class Trainer:
             made = await self.pool.run(partial(plan.make, upload), progress)
             idempotency = _idempotency(plan, key, made.upload_digest) if key else None
             record = await call(
-                versions.add_version, model, made.contents, plan.origin, idempotency, before_commit
+                versions.add_version,
+                model,
+                made.contents,
+                plan.origin,
+                idempotency,
+                before_commit,
+                plan.parent,
             )
         logger.info("stored", extra={"model": model, "version": record.version, "by": plan.origin})
         return record

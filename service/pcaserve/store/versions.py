@@ -31,6 +31,7 @@ def add_version(
     origin: Origin,
     idempotency: Idempotency | None = None,
     before_commit: BeforeCommit | None = None,
+    parent: int | None = None,
 ) -> VersionRecord:
     """Store the contents under the next number, or return the version this key already made."""
     _check_size(contents)
@@ -46,6 +47,9 @@ def add_version(
         number = models.lock_or_create(connection, model) + 1
         added = idempotency and _made_with(connection, model, idempotency)
         if not added:
+            if parent:
+                # Or a version that was deleted meanwhile would come back, rows and all.
+                models.lock(connection, model, parent)
             added = VersionRecord(model, number, datetime.now(UTC), contents.facts)
             connection.execute(versions.insert(), row | asdict(added))
             this_model = model_rows.update().where(model_rows.c.name == model)
