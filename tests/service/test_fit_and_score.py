@@ -262,3 +262,10 @@ def test_a_server_starts_without_the_libraries_that_only_fits_and_files_need():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"scipy", "pyarrow", "alembic", "psycopg", "onnx"} & set(loaded.stdout.split())
+
+
+def test_a_rate_at_which_an_rbf_model_could_flag_nothing_is_refused(http, name):
+    fit(http, name, kernel="rbf")
+    far = plant_rows(1) + 1000
+    assert score(http, name, far, false_alarm_rate=0.05)["anomaly"] == [True]
+    assert "higher rate" in problem(post(http, f"{name}/score", far, false_alarm_rate=1e-9), 422)

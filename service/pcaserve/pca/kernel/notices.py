@@ -6,7 +6,6 @@ import numpy as np
 
 from pcaserve.errors import listing
 from pcaserve.pca.arrays import Floats
-from pcaserve.pca.kernel.function import Gaussian
 from pcaserve.pca.kernel.projection import Embedding
 from pcaserve.pca.lineage import Notice
 from pcaserve.pca.residual.model import ResidualModel
@@ -34,12 +33,9 @@ def about_strength(
             f"A few gross values set the scale of column {listing(names[at] for at in swollen)}, "
             "so the kernel hardly sees it. Remove their rows and fit again.",
         )
-    elif isinstance(embedding.kernel, Gaussian):
-        offsets = embedding.offsets
-        far_from_all = 1 + offsets[-1] - offsets[:-1] @ offsets[:-1]
-        if model.limits()["reconstruction_error"] > _SATURATED * far_from_all:
-            yield Notice(
-                "weak_detector",
-                "Some normal rows are as far from the others as this kernel can tell, so few "
-                "faults will be flagged. Lower gamma, or fit on more rows.",
-            )
+    elif model.limits()["reconstruction_error"] > _SATURATED * embedding.far_error:
+        yield Notice(
+            "weak_detector",
+            "Some normal rows are as far from the others as this kernel can tell, so few "
+            "faults will be flagged. Lower gamma, or fit on more rows.",
+        )

@@ -41,6 +41,13 @@ class Embedding:
             t2.append(squares @ (1 / self.explained_variance))
         return np.concatenate(errors), np.concatenate(t2)
 
+    @property
+    def far_error(self) -> float:
+        """The error of a row that is far from all others. Only an rbf kernel has one."""
+        if not isinstance(self.kernel, Gaussian):
+            return np.inf
+        return float(1 + self.offsets[-1] - self.offsets[:-1] @ self.offsets[:-1])
+
     def _products(self, rows: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Blocks of rows, each with its centred images' products with components and mean."""
         height = cache_height(len(self.landmarks))

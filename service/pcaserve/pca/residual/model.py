@@ -5,7 +5,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from pcaserve.errors import InvalidRow
+from pcaserve.errors import Invalid, InvalidRow
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.baseline import CERTAIN_SCORE
 from pcaserve.pca.detection.tail import Tail
@@ -75,6 +75,8 @@ class ResidualModel:
                 error / (self.tails.error.limit(rate) + projection.round_off(t2))
             )
             if isinstance(projection, KernelProjection):
+                if rate < self.tails.false_alarm_rate:
+                    _check_reachable(self.tails.error.limit(rate), projection)
                 score = np.maximum(ratio, CERTAIN_SCORE * projection.moved(rows))
             scored = {
                 "anomaly": score > 1,
@@ -91,6 +93,15 @@ class ResidualModel:
             assert isinstance(projection, SparseProjection)
             scored["log_likelihood"] = _finite(projection.log_likelihood(rows))
         return scored, None
+
+
+def _check_reachable(limit: float, projection: KernelProjection) -> None:
+    if limit >= projection.embedding.far_error:
+        raise Invalid(
+            "invalid_option",
+            "At this false_alarm_rate the limit is past the error of the most distant row, so "
+            "nothing could be flagged. Use a higher rate, or fit on more rows.",
+        )
 
 
 def _finite(values: Floats) -> Floats:
