@@ -32,7 +32,9 @@ def keyed(tmp_path_factory):
 def test_every_route_needs_the_right_key(keyed):
     for path, operations in ok(keyed.http.get("/openapi.json"))["paths"].items():
         for method in operations:
-            reads = (method == "get" and not path.endswith("/export")) or path.endswith(READ_POSTS)
+            reads = (
+                method == "get" and not path.endswith(("/export", "/sample"))
+            ) or path.endswith(READ_POSTS)
             expected = (
                 [401, 401, None if reads else 403, None] if path not in PUBLIC else [None] * 4
             )
@@ -105,6 +107,9 @@ def test_auth_off_takes_any_host_but_no_foreign_page(start_server):
         ({"HOST": "192.0.2.1"}, "PCASERVE_WRITE_KEYS"),
         ({"AUTH": "off", "READ_KEYS": "secret-r"}, "PCASERVE_AUTH"),
         ({"PORT": "many"}, "PCASERVE_PORT"),
+        ({"WRITE_KEY": "secret-r"}, "PCASERVE_WRITE_KEYS?"),
+        ({"SCRATCH_DIR": "/dev/null"}, "PCASERVE_SCRATCH_DIR"),
+        ({"DATABASE_URL": "postgresql://user:secret-r@localhost:x/x"}, "postgresql://"),
         ({"DATABASE_URL": "mysql://user:secret-r@localhost/x"}, "postgresql://"),
         ({"DATABASE_URL": "sqlite:///no/such/folder/x.db"}, "SQLite file"),
     ],

@@ -18,6 +18,7 @@ from pcaserve.formats.body import Body
 from pcaserve.formats.media import JSON, NPY
 from pcaserve.operations.references import Reference
 from pcaserve.operations.scoring import Answer, Task
+from pcaserve.operations.series_state import decode_state
 from pcaserve.operations.service import Service
 from pcaserve.operations.uploads import Workspace
 
@@ -94,12 +95,14 @@ async def _stream(exchange: Exchange, parameters: dict[str, str]) -> None:
     scope = exchange.scope
     service: Service = scope["state"]["service"]
     reference, task = read_task("score", parameters["ref"], scope["query_string"], b"")
-    await service.catalog.open(reference)
+    served, state = await service.catalog.open(reference), exchange.header(STATE_HEADER)
+    if state:
+        decode_state(served, state, task.pinned)  # refused now, or it would fail every message
     await exchange.receive()
     await exchange.send({"type": "websocket.accept"})
     exchange.status = 101
 
-    series = _Series(service, reference, task, exchange.header(STATE_HEADER))
+    series = _Series(service, reference, task, state)
     with suppress(OSError):
         while True:
             scope[_IDLE_SERIES] = series

@@ -1,5 +1,7 @@
 """The `pcaserve` command. Each command imports what it needs, so `--help` is quick."""
 
+from typing import Annotated
+
 import typer
 
 from pcaserve.cli import admin, demo, fits, models, rows
@@ -17,6 +19,23 @@ app = typer.Typer(
 )
 for module in (fits, rows, models, demo, admin):
     app.add_typer(module.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"pcaserve {version('pcaserve')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the release.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

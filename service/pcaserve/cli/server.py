@@ -8,8 +8,10 @@ import signal
 import socket
 import threading
 from contextlib import ExitStack, closing, suppress
+from difflib import get_close_matches
 from functools import partial
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
@@ -28,6 +30,7 @@ _BACKLOG = 2048
 
 def load_settings(**given: object) -> Settings:
     """The environment's settings, overridden by those of `given` that are not None."""
+    _refuse_misspelt_settings()
     try:
         return Settings(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
     except ValidationError as error:
@@ -36,15 +39,27 @@ def load_settings(**given: object) -> Settings:
         raise Invalid("invalid_setting", " ".join(faults)) from None
 
 
+def _refuse_misspelt_settings() -> None:
+    """Only near misses: the commands and Kubernetes have PCASERVE_ variables of their own."""
+    known = [name.upper() for name in Settings.model_fields]
+    for variable in os.environ:
+        prefix, _, name = variable.partition("_")
+        if prefix == "PCASERVE" and name not in known:
+            for meant in get_close_matches(name, known, n=1, cutoff=0.75):
+                detail = f"{variable} is not a setting. Did you mean PCASERVE_{meant}?"
+                raise Invalid("invalid_setting", detail)
+
+
 def run(settings: Settings) -> None:
     _refuse_unsafe(settings)
     gc.disable()
+    os.umask(0o077)  # the SQLite file holds training rows
     with ExitStack() as resources:
         # Both are read when their library loads, which is why the imports below come late.
         os.environ.update(thread_environment(1))
         os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)
+        shared = _claim_scratch(settings, resources)
         if settings.workers > 1:
-            shared = resources.enter_context(owned_folder(settings.scratch_dir))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(shared)
         logging.config.dictConfig(logging_config(settings.log_level))
         _check_database(settings)
@@ -122,6 +137,14 @@ def _refuse_unsafe(settings: Settings) -> None:
             "replace or delete models. Set PCASERVE_WRITE_KEYS, or PCASERVE_AUTH=off where "
             "something else guards it.",
         )
+
+
+def _claim_scratch(settings: Settings, resources: ExitStack) -> Path:
+    try:
+        return resources.enter_context(owned_folder(settings.scratch_dir))
+    except OSError as error:
+        detail = f"PCASERVE_SCRATCH_DIR cannot be used: {error.strerror}."
+        raise Invalid("invalid_setting", detail) from None
 
 
 def _check_database(settings: Settings) -> None:

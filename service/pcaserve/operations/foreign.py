@@ -23,7 +23,7 @@ class ForeignPca(BaseModel):
 
     columns: list[str] | None = None
     mean: list[_Number] = Field(min_length=1)
-    scale: list[Annotated[float, Field(ge=1e-100, le=1e100)]]
+    scale: list[Annotated[float, Field(gt=0, le=1e100)]]
     components: list[list[_Number]] = Field(min_length=1)
     explained_variance: list[_Variance]
     total_variance: _Variance = Field(gt=0)
@@ -44,6 +44,8 @@ class ForeignPca(BaseModel):
             raise _unusable("The components must be orthonormal, with no whitening folded in.")
         if not 1e-200 < variances[0] <= self.total_variance * (1 + _ORTHONORMAL_TOLERANCE):
             raise _unusable("The first explained_variance must be above 0, and within the total.")
+        if scale.min() < 1e-100:
+            raise _unusable("A scale is below 1e-100. Rescale that column.")
         if (np.diff(variances) > 0).any():
             raise _unusable("explained_variance must descend.")
         return Projection(

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 import sqlalchemy as sa
 
@@ -104,8 +104,9 @@ def _create_engine(text: str) -> sa.Engine:
     # Callers' thread pools bound the connections, so the pool itself never makes one wait.
     shared = {"max_overflow": -1, "hide_parameters": True}
     if scheme in {"postgres", "postgresql", "postgresql+psycopg"}:
-        url = sa.make_url(f"postgresql+psycopg://{rest}")
-        return sa.create_engine(url.set(query={**_POSTGRES_DEFAULTS, **url.query}), **shared)
+        with suppress(ValueError):  # a port that is no number
+            url = sa.make_url(f"postgresql+psycopg://{rest}")
+            return sa.create_engine(url.set(query={**_POSTGRES_DEFAULTS, **url.query}), **shared)
     if scheme == "sqlite" and rest.startswith("/") and rest not in {"/", "/:memory:"}:
         engine = sa.create_engine(
             text, connect_args={"timeout": _SQLITE_LOCK_WAIT_SECONDS}, **shared
@@ -113,7 +114,8 @@ def _create_engine(text: str) -> sa.Engine:
         sa.event.listen(engine, "connect", _make_durable)
         return engine
     raise Invalid(
-        "invalid_setting", "A database URL is sqlite:///FILE or postgresql://USER@HOST/DATABASE."
+        "invalid_setting",
+        "A database URL is sqlite:///FILE or postgresql://USER@HOST:PORT/DATABASE.",
     )
 
 
