@@ -13,9 +13,10 @@ from numpy.testing import assert_allclose
 from pcaserve.errors import Invalid
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.media import PARQUET
-from pcaserve.operations import cluster, portable
-from pcaserve.operations.cluster_parts import find_parts
 from pcaserve.operations.options import FitOptions
+from pcaserve.operations.portable import archive
+from pcaserve.operations.training import cluster
+from pcaserve.operations.training.cluster_parts import find_parts
 from tests import calls
 from tests.cli.commands import Commands
 
@@ -53,7 +54,7 @@ def fit(dask, pattern, progress=lambda done: None, **options):
 
 
 def register(http, name, contents):
-    return calls.ok(http.post(f"/v1/models/{name}/import", content=portable.pack(contents)), 201)
+    return calls.ok(http.post(f"/v1/models/{name}/import", content=archive.pack(contents)), 201)
 
 
 def assert_equals_one_machine(http, name, rows, rtol=1e-9, **options):

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 
-from pcaserve.operations import portable
+from pcaserve.operations.portable import archive
 from pcaserve.store.records import Contents
 from tests.calls import csv, fit, ok, plant_rows, post, problem, score
 
@@ -58,14 +58,14 @@ def test_a_cut_or_altered_file_is_refused(http, name):
 def test_a_right_checksum_over_wrong_parts_is_refused(http, name):
     fit(http, name)
     fit(http, name, plant_rows(d=4))
-    six, four = (portable.unpack(exported(http, f"{name}@{version}")) for version in (1, 2))
+    six, four = (archive.unpack(exported(http, f"{name}@{version}")) for version in (1, 2))
     for contents in (
         Contents(six.facts, four.arrays, six.lineage),
         Contents(six.facts, six.lineage, six.lineage),
         Contents(six.facts, six.arrays, b"junk"),
         Contents(b"{}", six.arrays, six.lineage),
     ):
-        problem(import_file(http, name, portable.pack(contents)), 422, "invalid_export")
+        problem(import_file(http, name, archive.pack(contents)), 422, "invalid_export")
 
 
 def test_a_file_from_a_later_release_says_so(http, name):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from pcaserve.api.exchange import Exchange, Headers
 from pcaserve.operations.references import Reference
-from pcaserve.operations.scorer import Asking, memory_limit
-from pcaserve.operations.scoring import Answer
+from pcaserve.operations.runtime.uploads import Workspace
+from pcaserve.operations.scoring.scorer import Asking, memory_limit
+from pcaserve.operations.scoring.tasks import Answer
 from pcaserve.operations.service import Service
-from pcaserve.operations.uploads import Workspace
 
 STATE_HEADER = b"pcaserve-state"
 # A body that may be longer than this takes a place in the queue before it is read.

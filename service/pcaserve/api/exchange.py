@@ -20,7 +20,7 @@ from pcaserve.errors import (
 )
 from pcaserve.formats.body import size_of
 from pcaserve.operations.options import SomeOptions, parse_pairs
-from pcaserve.operations.uploads import Incoming
+from pcaserve.operations.runtime.uploads import Incoming
 
 logger = logging.getLogger(__name__)
 

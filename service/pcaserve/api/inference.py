@@ -7,10 +7,10 @@ from pcaserve.api.exchange import read_query
 from pcaserve.api.gateway import Door
 from pcaserve.errors import Invalid
 from pcaserve.formats.media import JSON, NPY
-from pcaserve.operations.inference import JSON_LENGTH, Inference
 from pcaserve.operations.options import Options
 from pcaserve.operations.references import Reference, parse_reference
-from pcaserve.operations.scoring import Answer
+from pcaserve.operations.scoring.inference import JSON_LENGTH, Inference
+from pcaserve.operations.scoring.tasks import Answer
 
 MODEL_PATHS = ("/v2/models/{model}", "/v2/models/{model}/versions/{version}")
 

@@ -19,9 +19,9 @@ from pcaserve.api.routes.inference import TensorMetadata, for_model_path
 from pcaserve.api.scoring import OPTIONS
 from pcaserve.formats.media import ARROW, CSV, NPY
 from pcaserve.formats.tensors import InferenceRequest
-from pcaserve.operations.foreign import ForeignPca
-from pcaserve.operations.registry import AliasMove
-from pcaserve.operations.scoring import Operation
+from pcaserve.operations.portable.foreign import ForeignPca
+from pcaserve.operations.registry.management import AliasMove
+from pcaserve.operations.scoring.tasks import Operation
 
 _SUMMARY = """\
 Fit PCA from an uploaded matrix, keep versions of it, and score new rows.

@@ -9,7 +9,7 @@ from pcaserve.formats.media import CSV, JSON
 from pcaserve.formats.replies import negotiate
 from pcaserve.operations.options import Options, ProjectOptions, ScoreOptions
 from pcaserve.operations.references import Reference, parse_reference
-from pcaserve.operations.scoring import Answer, Operation, Task
+from pcaserve.operations.scoring.tasks import Answer, Operation, Task
 from pcaserve.pca.results import Question
 
 OPTIONS: dict[Operation, type[Options]] = {

@@ -16,7 +16,7 @@ from pcaserve.api.gateway import Gateway
 from pcaserve.errors import ServiceError
 from pcaserve.formats.body import Body
 from pcaserve.operations.metrics import count_request
-from pcaserve.operations.scorer import MAX_LOOP_BYTES
+from pcaserve.operations.scoring.scorer import MAX_LOOP_BYTES
 from pcaserve.operations.service import Service
 
 # Bodies wait in memory until they are whole, so only a few of them may be large.

@@ -17,10 +17,10 @@ from pcaserve.errors import ServiceError, internal_error
 from pcaserve.formats.body import Body
 from pcaserve.formats.media import JSON, NPY
 from pcaserve.operations.references import Reference
-from pcaserve.operations.scoring import Answer, Task
-from pcaserve.operations.series_state import decode_state
+from pcaserve.operations.runtime.uploads import Workspace
+from pcaserve.operations.scoring.series_state import decode_state
+from pcaserve.operations.scoring.tasks import Answer, Task
 from pcaserve.operations.service import Service
-from pcaserve.operations.uploads import Workspace
 
 logger = logging.getLogger(__name__)
 

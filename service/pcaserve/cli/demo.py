@@ -23,7 +23,7 @@ def demo(
 ) -> None:
     """Run a throwaway service with a sample model, `pump`."""
     from pcaserve.cli import server
-    from pcaserve.operations.resources import thread_environment
+    from pcaserve.operations.runtime.resources import thread_environment
 
     os.environ.update(thread_environment(1))  # before the fit loads BLAS into the server's process
     with TemporaryDirectory(prefix="pcaserve-demo-") as folder:
@@ -43,15 +43,15 @@ def demo(
 def _add_sample_model(settings: "Settings", scratch: Path) -> None:
     from pcaserve.formats.body import Body, Limits
     from pcaserve.formats.media import CSV
-    from pcaserve.operations import training
     from pcaserve.operations.options import FitOptions
-    from pcaserve.operations.uploads import Upload
-    from pcaserve.operations.workers import ignore_progress
+    from pcaserve.operations.runtime.uploads import Upload
+    from pcaserve.operations.runtime.workers import ignore_progress
+    from pcaserve.operations.training import fits
     from pcaserve.store import versions
     from pcaserve.store.database import Database
 
     upload = Upload(Body((_SAMPLES / "pump.csv").read_bytes(), CSV), Limits.of(settings), scratch)
-    made = training.fit(FitOptions(description="A simulated pump"), upload, ignore_progress)
+    made = fits.fit(FitOptions(description="A simulated pump"), upload, ignore_progress)
     with closing(Database(settings.database_url.get_secret_value())) as database:
         database.migrate()
         versions.add_version(database, "pump", made.contents, "fit")

@@ -110,9 +110,10 @@ def _fit_on_cluster(
     from pcaserve.cli.inputs import content_type
     from pcaserve.cli.server import load_settings
     from pcaserve.formats.body import Body, Limits
-    from pcaserve.operations import cluster, portable
-    from pcaserve.operations.cluster_parts import find_parts
     from pcaserve.operations.options import FitOptions, parse_options
+    from pcaserve.operations.portable import archive
+    from pcaserve.operations.training import cluster
+    from pcaserve.operations.training.cluster_parts import find_parts
 
     options, limits = parse_options(FitOptions, given), Limits.of(load_settings())
     # A wrong name, address or key should show before the long part, not after it.
@@ -124,4 +125,4 @@ def _fit_on_cluster(
     with progress_bar("Connecting", "Fitting") as progress:
         contents = cluster.fit(scheduler, parts, options, limits, progress)
     notes = {"description": options.description, "tag": options.tag}
-    return client.import_model(name, portable.pack(contents), **notes)
+    return client.import_model(name, archive.pack(contents), **notes)

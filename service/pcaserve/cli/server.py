@@ -18,8 +18,8 @@ from pydantic import ValidationError
 
 from pcaserve.api.logs import logging_config
 from pcaserve.errors import Invalid, Unavailable
-from pcaserve.operations.resources import reuse_large_buffers, thread_environment
-from pcaserve.operations.scratch import owned_folder
+from pcaserve.operations.runtime.resources import reuse_large_buffers, thread_environment
+from pcaserve.operations.runtime.scratch import owned_folder
 from pcaserve.settings import Settings, is_loopback
 
 if TYPE_CHECKING:

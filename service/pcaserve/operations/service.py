@@ -9,20 +9,22 @@ from pathlib import Path
 
 from pcaserve.errors import Unavailable
 from pcaserve.formats.body import Limits
-from pcaserve.operations import compatibility, inspection, metrics, portable
-from pcaserve.operations.catalog import Catalog
-from pcaserve.operations.jobs import Jobs
+from pcaserve.operations import compatibility, metrics
 from pcaserve.operations.options import ParameterOptions
+from pcaserve.operations.portable import archive
 from pcaserve.operations.references import Reference
-from pcaserve.operations.registry import Registry
-from pcaserve.operations.resources import usable_cpus
-from pcaserve.operations.scorer import Scorer
-from pcaserve.operations.scratch import owned_folder
-from pcaserve.operations.served import Served
-from pcaserve.operations.storage import Storage
-from pcaserve.operations.trainer import Trainer
-from pcaserve.operations.worker_process import Deferred
-from pcaserve.operations.workers import WorkerPool, ignore_progress
+from pcaserve.operations.registry import inspection
+from pcaserve.operations.registry.catalog import Catalog
+from pcaserve.operations.registry.management import Registry
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.registry.storage import Storage
+from pcaserve.operations.runtime.jobs import Jobs
+from pcaserve.operations.runtime.resources import usable_cpus
+from pcaserve.operations.runtime.scratch import owned_folder
+from pcaserve.operations.runtime.worker_process import Deferred
+from pcaserve.operations.runtime.workers import WorkerPool, ignore_progress
+from pcaserve.operations.scoring.scorer import Scorer
+from pcaserve.operations.training.trainer import Trainer
 from pcaserve.settings import Settings
 from pcaserve.store.database import Database
 
@@ -62,10 +64,10 @@ class Service:
         served = await self.catalog.open(reference)
         if as_onnx:
             compatibility.check_onnx(served.facts)
-            write = partial(Deferred("pcaserve.operations.onnx_export", "export"), served)
+            write = partial(Deferred("pcaserve.operations.portable.onnx_export", "export"), served)
             with self.scorer.pool.admission():
                 return served, await self.scorer.pool.run(write)
-        return served, await self.registry.call(portable.export, served.record)
+        return served, await self.registry.call(archive.export, served.record)
 
     async def sample(self, reference: Reference) -> bytes:
         served, lineage = await self.registry.open_with_lineage(reference)

@@ -11,7 +11,7 @@ from pcaserve.api.exchange import Exchange
 from pcaserve.errors import Invalid, Malformed
 from pcaserve.operations.options import parse_options
 from pcaserve.operations.references import ALIAS_PATTERN, check_alias
-from pcaserve.operations.registry import Alias, AliasMove
+from pcaserve.operations.registry.management import Alias, AliasMove
 
 router = APIRouter(tags=["aliases"])
 

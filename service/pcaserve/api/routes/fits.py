@@ -8,10 +8,10 @@ from pcaserve.api.context import ModelName, ModelReference, TheExchange, TheServ
 from pcaserve.api.documentation import documented, table_body
 from pcaserve.api.exchange import Exchange
 from pcaserve.api.routes.jobs import Job, accepted, wants_job
-from pcaserve.operations import plans
 from pcaserve.operations.description import Description, DryRun
 from pcaserve.operations.options import CalibrateOptions, FitRequest, Options, UpdateOptions
 from pcaserve.operations.service import Service
+from pcaserve.operations.training import plans
 
 router = APIRouter(tags=["fitting"])
 

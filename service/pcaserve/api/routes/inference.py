@@ -10,8 +10,8 @@ from pcaserve.api.context import REFERENCE_HELP, TheExchange, TheService, json_r
 from pcaserve.api.documentation import documented
 from pcaserve.api.inference import MODEL_PATHS, reference_in
 from pcaserve.api.routes.health import check_ready
-from pcaserve.operations.inference import outputs_of
-from pcaserve.operations.served import Served
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.scoring.inference import outputs_of
 
 router = APIRouter(tags=["inference protocol"])
 

@@ -13,7 +13,7 @@ from pcaserve.api.exchange import Exchange
 from pcaserve.operations.description import Description
 from pcaserve.operations.options import Options
 from pcaserve.operations.references import MAX_VERSION
-from pcaserve.operations.registry import DamagedVersion, ModelEntry
+from pcaserve.operations.registry.management import DamagedVersion, ModelEntry
 from pcaserve.store.records import Event
 
 router = APIRouter(tags=["models"])

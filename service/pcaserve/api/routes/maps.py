@@ -8,8 +8,8 @@ from pcaserve.api.routes.jobs import Job, accepted, wants_job
 from pcaserve.api.schemas import MapReply
 from pcaserve.formats.media import ARROW, CSV, NPY
 from pcaserve.formats.replies import negotiate
-from pcaserve.operations.maps import MAX_WAITED_ROWS, draw_map
 from pcaserve.operations.options import MapOptions
+from pcaserve.operations.scoring.maps import MAX_WAITED_ROWS, draw_map
 
 router = APIRouter(tags=["scoring"])
 

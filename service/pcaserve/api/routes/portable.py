@@ -11,11 +11,11 @@ from pcaserve.api.documentation import BINARY, documented, schema_of
 from pcaserve.api.routes.fits import VERSION_HEADERS, carry_out
 from pcaserve.api.routes.jobs import Job
 from pcaserve.operations.description import Description
-from pcaserve.operations.foreign import ForeignPca
 from pcaserve.operations.options import Notes, Options
-from pcaserve.operations.plans import Plan
+from pcaserve.operations.portable.foreign import ForeignPca
 from pcaserve.operations.references import Reference
-from pcaserve.operations.worker_process import Deferred
+from pcaserve.operations.runtime.worker_process import Deferred
+from pcaserve.operations.training.plans import Plan
 
 router = APIRouter(tags=["portable models"])
 
@@ -72,5 +72,5 @@ async def export(reference: ModelReference, exchange: TheExchange, service: TheS
 async def import_version(name: ModelName, exchange: TheExchange, service: TheService) -> Response:
     """Register an exported file, or the arrays of a PCA fitted elsewhere, as the next version."""
     notes = exchange.options(Notes)
-    make = partial(Deferred("pcaserve.operations.importing", "adopt"), notes)
+    make = partial(Deferred("pcaserve.operations.portable.importing", "adopt"), notes)
     return await carry_out(Plan(Reference(name, None), "import", notes, make), exchange, service)

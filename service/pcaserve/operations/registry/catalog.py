@@ -4,10 +4,10 @@ import asyncio
 from collections import OrderedDict
 
 from pcaserve.operations import metrics
-from pcaserve.operations.directory import Directory
 from pcaserve.operations.references import Reference
-from pcaserve.operations.served import Served, open_version
-from pcaserve.operations.storage import Storage
+from pcaserve.operations.registry.directory import Directory
+from pcaserve.operations.registry.served import Served, open_version
+from pcaserve.operations.registry.storage import Storage
 
 _Key = tuple[str, int]
 

@@ -11,15 +11,16 @@ import numpy as np
 from pcaserve.errors import MissingExtra, TooLarge
 from pcaserve.formats.media import JSON
 from pcaserve.formats.replies import Part, write_reply
-from pcaserve.operations import compatibility, scoring
-from pcaserve.operations.jobs import RunningJob
+from pcaserve.operations import compatibility
 from pcaserve.operations.options import MAX_MAP_SCORES, MapOptions
 from pcaserve.operations.references import Reference
-from pcaserve.operations.served import Served
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.runtime.jobs import RunningJob
+from pcaserve.operations.runtime.uploads import Incoming, Upload
+from pcaserve.operations.runtime.worker_process import Progress
+from pcaserve.operations.runtime.workers import ignore_progress
+from pcaserve.operations.scoring import tasks
 from pcaserve.operations.service import Service
-from pcaserve.operations.uploads import Incoming, Upload
-from pcaserve.operations.worker_process import Progress
-from pcaserve.operations.workers import ignore_progress
 from pcaserve.store.records import JobRecord
 
 MAX_ROWS = 100_000
@@ -71,10 +72,10 @@ def _leading_scores(
         model = replace(served.model, projection=replace(projection, whiten=True))  # type: ignore[arg-type]
         served = replace(served, model=model)
     count = options.n_components or min(served.facts.n_components, MAX_MAP_SCORES)
-    task, totals = scoring.Task("project", JSON, n_components=count), scoring.Answer({})
-    batch = scoring.read_rows(served, upload.body, upload.limits, upload.scratch)
+    task, totals = tasks.Task("project", JSON, n_components=count), tasks.Answer({})
+    batch = tasks.read_rows(served, upload.body, upload.limits, upload.scratch)
     parts = []
-    for part in scoring.results(served, task, batch, batch.state, upload.limits, inf, totals):
+    for part in tasks.results(served, task, batch, batch.state, upload.limits, inf, totals):
         if totals.rows > MAX_ROWS:
             raise TooLarge("too_many_rows", f"A map takes up to {MAX_ROWS:,} rows. Send a sample.")
         parts.append(part)

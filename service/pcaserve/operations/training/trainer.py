@@ -16,14 +16,14 @@ from pcaserve.errors import Invalid, ServiceError
 from pcaserve.formats.body import Limits
 from pcaserve.operations import metrics
 from pcaserve.operations.description import Description, DryRun
-from pcaserve.operations.directory import outlast_leases
-from pcaserve.operations.jobs import Jobs, RunningJob
 from pcaserve.operations.options import FitOptions
-from pcaserve.operations.plans import TRAINING, Plan
-from pcaserve.operations.registry import Registry
-from pcaserve.operations.uploads import Incoming, Upload, Workspace
-from pcaserve.operations.worker_process import Deferred, Progress
-from pcaserve.operations.workers import WorkerPool, ignore_progress
+from pcaserve.operations.registry.directory import outlast_leases
+from pcaserve.operations.registry.management import Registry
+from pcaserve.operations.runtime.jobs import Jobs, RunningJob
+from pcaserve.operations.runtime.uploads import Incoming, Upload, Workspace
+from pcaserve.operations.runtime.worker_process import Deferred, Progress
+from pcaserve.operations.runtime.workers import WorkerPool, ignore_progress
+from pcaserve.operations.training.plans import TRAINING, Plan
 from pcaserve.store import versions
 from pcaserve.store.records import Idempotency, JobRecord, VersionRecord
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.media import unwrap
-from pcaserve.operations.scratch import reporting_a_full_disk
+from pcaserve.operations.runtime.scratch import reporting_a_full_disk
 
 _WRITE_BYTES = 4 << 20
 

@@ -6,8 +6,8 @@ import orjson
 from pcaserve.errors import Invalid, TooLarge
 from pcaserve.operations import compatibility
 from pcaserve.operations.options import ParameterOptions
-from pcaserve.operations.served import Served
-from pcaserve.operations.worker_process import Progress
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.runtime.worker_process import Progress
 from pcaserve.pca.projection import Projection
 from pcaserve.store import codec
 

@@ -11,15 +11,15 @@ from pcaserve.errors import Invalid, InvalidRow, TooLarge, quote
 from pcaserve.formats.body import open_content, size_of
 from pcaserve.formats.columns import refuse_duplicates
 from pcaserve.formats.media import JSON
-from pcaserve.operations import portable
-from pcaserve.operations.assembly import Provenance, assemble
 from pcaserve.operations.description import Facts, TableReport
-from pcaserve.operations.foreign import ForeignPca
 from pcaserve.operations.options import FitOptions, Notes
-from pcaserve.operations.plans import Made
-from pcaserve.operations.served import open_record
-from pcaserve.operations.uploads import Upload
-from pcaserve.operations.worker_process import Progress
+from pcaserve.operations.portable import archive
+from pcaserve.operations.portable.foreign import ForeignPca
+from pcaserve.operations.registry.served import open_record
+from pcaserve.operations.runtime.uploads import Upload
+from pcaserve.operations.runtime.worker_process import Progress
+from pcaserve.operations.training.assembly import Provenance, assemble
+from pcaserve.operations.training.plans import Made
 from pcaserve.pca.lineage import Findings, Fitted, Lineage
 from pcaserve.pca.model import Model
 from pcaserve.pca.results import Question
@@ -38,7 +38,7 @@ def adopt(notes: Notes, upload: Upload, _progress: Progress) -> Made:
         upload.limits.check_document(len(content), "A JSON body")
         contents = _from_parameters(content, upload.digest())
     else:
-        contents = portable.unpack(content)
+        contents = archive.unpack(content)
 
     facts = _tried(contents)
     upload.limits.check_columns(facts.n_features)
@@ -61,7 +61,7 @@ def _tried(contents: Contents) -> Facts:
             everything = Question(frozenset(("scores", "reconstruction")))
             served.model.score(np.zeros((1, width)), everything)
     except Exception as error:
-        raise portable.not_importable("does not hold a working model") from error
+        raise archive.not_importable("does not hold a working model") from error
     return served.facts
 
 

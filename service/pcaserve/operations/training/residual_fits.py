@@ -10,8 +10,8 @@ from pcaserve.formats.sparse import SparseTable
 from pcaserve.formats.training import TrainingTable
 from pcaserve.operations import compatibility
 from pcaserve.operations.options import FitOptions
-from pcaserve.operations.resources import threads_for
-from pcaserve.operations.worker_process import Progress
+from pcaserve.operations.runtime.resources import threads_for
+from pcaserve.operations.runtime.worker_process import Progress
 from pcaserve.pca.kernel import fitting as kernel_fitting
 from pcaserve.pca.lineage import Lineage
 from pcaserve.pca.residual.learning import ResidualFit, findings

@@ -12,8 +12,8 @@ from pcaserve.formats.results import Results
 from pcaserve.formats.tensors import InferenceRequest
 from pcaserve.formats.unpacking import gunzip
 from pcaserve.operations.options import ScoreOptions, parse_options
-from pcaserve.operations.scoring import Answer, Task, results
-from pcaserve.operations.served import Served
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.scoring.tasks import Answer, Task, results
 
 JSON_LENGTH = "json_length"
 

@@ -14,9 +14,10 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from pcaserve.errors import Busy, Failed
-from pcaserve.operations import metrics, worker_process
-from pcaserve.operations.resources import thread_environment
-from pcaserve.operations.worker_process import LENGTH, Progress, frame
+from pcaserve.operations import metrics
+from pcaserve.operations.runtime import worker_process
+from pcaserve.operations.runtime.resources import thread_environment
+from pcaserve.operations.runtime.worker_process import LENGTH, Progress, frame
 
 # An idle worker holds on to its libraries and its last task's heap.
 _IDLE_SECONDS = 120

@@ -21,8 +21,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal, TypeAlias
 
 from pcaserve.errors import Failed, ServiceError
-from pcaserve.operations.resources import reuse_large_buffers
-from pcaserve.operations.scratch import reporting_a_full_disk
+from pcaserve.operations.runtime.resources import reuse_large_buffers
+from pcaserve.operations.runtime.scratch import reporting_a_full_disk
 
 Progress: TypeAlias = Callable[[float], None]
 Report: TypeAlias = tuple[Literal["progress", "result", "error", "bug"], object]

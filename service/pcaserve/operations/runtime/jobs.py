@@ -11,8 +11,8 @@ import orjson
 import sqlalchemy as sa
 
 from pcaserve.errors import Conflict, Failed, ServiceError, Unavailable, internal_error
-from pcaserve.operations.directory import outlast_leases
-from pcaserve.operations.storage import Storage
+from pcaserve.operations.registry.directory import outlast_leases
+from pcaserve.operations.registry.storage import Storage
 from pcaserve.store import jobs
 from pcaserve.store.records import JobRecord, JobStatus
 

@@ -16,7 +16,7 @@ from pcaserve.formats.columns import Layout, Selection
 from pcaserve.formats.training import TrainingTable, read_training
 from pcaserve.operations.description import TableReport
 from pcaserve.operations.options import FitOptions
-from pcaserve.operations.uploads import Upload
+from pcaserve.operations.runtime.uploads import Upload
 from pcaserve.pca.arrays import Floats, Integers
 from pcaserve.pca.sources import pieces, within
 from pcaserve.pca.summary import Summary, merge, summarize

@@ -16,9 +16,16 @@ from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.columns import Layout
 from pcaserve.formats.media import NPZ
 from pcaserve.operations import compatibility
-from pcaserve.operations.assembly import Provenance, assemble
-from pcaserve.operations.cluster_parts import Share, join, one_machine_only, share, survey, take
 from pcaserve.operations.options import FitOptions
+from pcaserve.operations.training.assembly import Provenance, assemble
+from pcaserve.operations.training.cluster_parts import (
+    Share,
+    join,
+    one_machine_only,
+    share,
+    survey,
+    take,
+)
 from pcaserve.pca.decomposition import decompose_summary
 from pcaserve.pca.fitting import Progress, fit_summary
 from pcaserve.pca.sample import Sample, capacity, choose_runs

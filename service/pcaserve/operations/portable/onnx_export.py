@@ -3,8 +3,8 @@
 import json
 
 from pcaserve.errors import MissingExtra
-from pcaserve.operations.served import Served
-from pcaserve.operations.worker_process import Progress
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.runtime.worker_process import Progress
 from pcaserve.pca.model import Model
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from pcaserve.errors import Invalid
-from pcaserve.operations.served import Served
+from pcaserve.operations.registry.served import Served
 from pcaserve.pca.model import SeriesState
 
 # Digests of the model's name and of its columns, then the version.

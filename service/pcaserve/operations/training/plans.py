@@ -7,12 +7,12 @@ from functools import partial
 from pcaserve.operations import compatibility
 from pcaserve.operations.options import CalibrateOptions, FitOptions, Notes, Options, UpdateOptions
 from pcaserve.operations.references import Reference
-from pcaserve.operations.registry import Registry
-from pcaserve.operations.uploads import Upload
-from pcaserve.operations.worker_process import Deferred, Progress
+from pcaserve.operations.registry.management import Registry
+from pcaserve.operations.runtime.uploads import Upload
+from pcaserve.operations.runtime.worker_process import Deferred, Progress
 from pcaserve.store.records import Contents, Origin
 
-TRAINING = "pcaserve.operations.training"
+TRAINING = "pcaserve.operations.training.fits"
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,11 @@ from pcaserve.formats.batch import unpacks_large
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.media import ARROW, JSON, NPY, NPZ
 from pcaserve.operations.metrics import CountersByModel
-from pcaserve.operations.scoring import Answer, OverBudget
-from pcaserve.operations.served import Served
-from pcaserve.operations.uploads import Workspace
-from pcaserve.operations.worker_process import Progress
-from pcaserve.operations.workers import WorkerPool
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.runtime.uploads import Workspace
+from pcaserve.operations.runtime.worker_process import Progress
+from pcaserve.operations.runtime.workers import WorkerPool
+from pcaserve.operations.scoring.tasks import Answer, OverBudget
 
 # About as many bytes as are parsed in a millisecond or two, and a few milliseconds of effort.
 MAX_LOOP_BYTES = 8 << 20

@@ -8,21 +8,21 @@ from pcaserve.formats.columns import Layout, Selection
 from pcaserve.formats.sparse import SparseTable, read_sparse_training
 from pcaserve.formats.training import TrainingTable, read_training
 from pcaserve.operations import compatibility
-from pcaserve.operations.assembly import Provenance, assemble
 from pcaserve.operations.description import DryRun, TableReport
 from pcaserve.operations.options import FitOptions
-from pcaserve.operations.plans import Made
-from pcaserve.operations.resources import threads_for
-from pcaserve.operations.served import Served
-from pcaserve.operations.uploads import Upload
-from pcaserve.operations.worker_process import Deferred, Progress
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.runtime.resources import threads_for
+from pcaserve.operations.runtime.uploads import Upload
+from pcaserve.operations.runtime.worker_process import Deferred, Progress
+from pcaserve.operations.training.assembly import Provenance, assemble
+from pcaserve.operations.training.plans import Made
 from pcaserve.pca import fitting
 from pcaserve.pca.fitting import Lineage
 from pcaserve.pca.model import Model
 from pcaserve.store import codec
 
 # A plain fit does not wait for the libraries that these need.
-_RESIDUAL = "pcaserve.operations.residual_training"
+_RESIDUAL = "pcaserve.operations.training.residual_fits"
 # Parsing takes most of the time of a long linear fit on a dense table, and little of the others.
 _READING_SHARE, _SMALL_READING_SHARE = 0.7, 0.1
 

@@ -13,7 +13,7 @@ from time import monotonic
 from pcaserve.errors import NotFound, Unavailable
 from pcaserve.operations import metrics
 from pcaserve.operations.references import DEFAULT_ALIAS, LATEST, Reference
-from pcaserve.operations.storage import Storage
+from pcaserve.operations.registry.storage import Storage
 from pcaserve.store import history, models
 from pcaserve.store.database import Database, database_unavailable
 from pcaserve.store.records import Changes, Targets

@@ -14,8 +14,8 @@ from pcaserve.formats.batch import Batch, Block, read_batch
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.replies import Part, write_reply
 from pcaserve.operations import compatibility
-from pcaserve.operations.series_state import decode_state, encode_state
-from pcaserve.operations.served import Served
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.scoring.series_state import decode_state, encode_state
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.model import SeriesState
 from pcaserve.pca.results import Question, Scored

@@ -6,13 +6,13 @@ from typing import Annotated, ClassVar, Concatenate, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from pcaserve.operations.catalog import Catalog
 from pcaserve.operations.description import Description, VersionIdentity, describe
-from pcaserve.operations.directory import outlast_leases
 from pcaserve.operations.options import Options
 from pcaserve.operations.references import MAX_VERSION, Reference
-from pcaserve.operations.served import Served
-from pcaserve.operations.storage import Arguments, Result, Storage
+from pcaserve.operations.registry.catalog import Catalog
+from pcaserve.operations.registry.directory import outlast_leases
+from pcaserve.operations.registry.served import Served
+from pcaserve.operations.registry.storage import Arguments, Result, Storage
 from pcaserve.store import aliases, history, versions
 from pcaserve.store.database import Database
 from pcaserve.store.records import Event, VersionRecord

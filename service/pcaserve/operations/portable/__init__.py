@@ -1,0 +1,1 @@
+"""Versions that leave the service, and those that come from elsewhere."""

@@ -1,0 +1,1 @@
+"""From a reference to an opened version, and changes to what is stored."""

@@ -1,0 +1,1 @@
+"""Processes, jobs and temporary files: where long work runs."""

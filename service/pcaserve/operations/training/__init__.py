@@ -1,0 +1,1 @@
+"""From an upload, or a cluster's files, to a new version."""
