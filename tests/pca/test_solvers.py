@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import linalg
+from scipy import linalg, sparse
 
 from pcaserve.pca.decomposition import decompose
 from pcaserve.pca.recipe import Recipe
+from pcaserve.pca.rows import FLOAT64_EPSILON
+from pcaserve.pca.sparse.fitting import fit as fit_sparse
 from tests.pca.routes import RowsInPieces, fit_by, in_memory, low_rank, with_spectrum
 
 
@@ -21,7 +23,7 @@ def test_collinear_rows_are_read_again_only_if_k_reaches_the_null_space(rule, so
     assert rows.reads == reads
 
 
-@pytest.mark.parametrize(("n", "d"), [(1700, 800), (900, 800), (800, 1000)])
+@pytest.mark.parametrize(("n", "d"), [(1700, 800), (900, 800), (800, 1000), (300, 300)])
 def test_auto_uses_the_randomized_solver_where_it_converges(n, d):
     rows = low_rank(n, d, 8, noise=0.3)
     fast = fit_by(in_memory, rows, 5)
@@ -58,6 +60,21 @@ def test_tied_variances_give_orthonormal_axes_of_that_variance(fit, k):
     model = fit(rows, k)
     assert_allclose(model.components @ model.components.T, np.eye(k), atol=1e-12)
     assert_allclose(model.project(rows).var(axis=0, ddof=1), ([9] * 3 + [1] * 97)[:k])
+
+
+@pytest.mark.parametrize("copies", [2, 3, 5, 6])
+@pytest.mark.parametrize("apart", [0, 1e-14, 1e-11, 1e-8, 1e-5])
+def test_iteration_finds_every_copy_of_a_repeated_variance(copies, apart):
+    """The rest is so faint that the search converges before rounding can bring a copy in."""
+    leading = np.r_[1 - apart * np.arange(copies), np.linspace(0.98, 0.9, 8)]
+    rows, _ = with_spectrum(np.r_[leading, [0.01] * 100], 320, 300)
+    k = copies + 3
+    recipe = Recipe(k, standardize=False, solver="randomized", detector="none")
+    dense = in_memory(rows, FLOAT64_EPSILON, recipe)
+    thin = fit_sparse(sparse.csr_array(rows), FLOAT64_EPSILON, recipe, lambda done: None)
+    assert (dense.solver, thin.findings.solver) == ("randomized", "lanczos")
+    for projection in (dense.projection, thin.model.projection):
+        assert_allclose(projection.explained_variance, leading[:k] ** 2, rtol=1e-10)
 
 
 def test_a_failure_of_divide_and_conquer_is_retried(monkeypatch):

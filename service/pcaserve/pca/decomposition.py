@@ -75,11 +75,8 @@ def _by_covariance(summary: Summary, recipe: Recipe) -> Decomposition | None:
     """None where the result would need digits that squaring the rows has lost."""
     problem, rule = Problem(summary, recipe.standardize), recipe.n_components
     name, solution = "randomized", None
-    if isinstance(rule, int) and (
-        recipe.solver == "randomized"
-        or (recipe.solver == "auto" and randomized.is_worthwhile(problem, rule))
-    ):
-        solution = randomized.solve(problem, rule, recipe.seed)
+    if isinstance(rule, int) and recipe.solver != "eigh":
+        solution = randomized.solve(problem, rule, recipe.seed, asked=recipe.solver != "auto")
     if solution is None:
         name, solution = "eigh", eigh.solve(problem)
     k = count_components(rule, solution.shares, problem)

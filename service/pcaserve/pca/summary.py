@@ -23,8 +23,8 @@ _ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
 # Squares taken around a point this many deviations from the mean lose 1.5 digits.
 _FARTHEST_ORIGIN = 6
 _ORIGIN_SAMPLE = 15
-# Below this height BLAS spends its time reading and writing the d × d sum.
-_PRODUCT_HEIGHT = 256
+# With lower blocks of many columns, BLAS's threads spend their time waiting for each other.
+_PRODUCT_HEIGHT = 1024
 
 
 class HasGaps(Invalid):
@@ -167,7 +167,7 @@ def _as_factor(rows: Rows, height: int) -> Summary:
 def _as_scatter(rows: Rows, origin: Floats | None = None) -> Summary:
     """One pass of sums and products around a point near the mean, which costs no digits."""
     n, d = rows.shape
-    height = min(n, max(cache_height(d), _PRODUCT_HEIGHT))
+    height = min(n, max(cache_height(d), min(4 * d, _PRODUCT_HEIGHT)))
     products, sums = np.zeros((d, d), order="F"), np.zeros(d)
     buffer, ones, moved = np.empty((height, d)), np.ones(height), np.zeros(d, dtype=bool)
     origins = None

@@ -9,6 +9,9 @@ from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.summary import Summary
 
+# 4 MB: a piece of a factor stays in cache between its products, and BLAS still gives it threads.
+_PIECE_CELLS = 2**19
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -66,10 +69,19 @@ class Problem:
     def times(self, vectors: Floats) -> Floats:
         """Rows of `vectors` times the symmetric matrix, which is never formed."""
         spread, weights = self.summary.spread, self._weights
-        if self._wide:
-            return (vectors @ spread * weights * weights) @ spread.T
-        images = (vectors * weights) @ spread.T
-        return (images @ spread if self.summary.is_factor else images) * weights
+        if not self.summary.is_factor:
+            return np.asarray(np.matvec(spread, vectors * weights) * weights)
+        # One vector at a time, as BLAS would copy the whole factor for a product with several.
+        images, step = np.zeros(vectors.shape), max(_PIECE_CELLS // self.size, 1)
+        for start in range(0, max(spread.shape), step):
+            cut = slice(start, start + step)
+            if self._wide:
+                piece = spread[:, cut]
+                images += np.matvec(piece, np.vecmat(vectors, piece) * weights[cut] ** 2)
+            else:
+                piece = spread[cut]
+                images += np.vecmat(np.matvec(piece, vectors * weights), piece) * weights
+        return images
 
     def axes(self, vectors: Floats) -> Floats:
         """The principal axes that belong to these eigenvectors (rows) of the symmetric matrix."""

@@ -40,4 +40,5 @@ class Bands:
 
 def _thread_count() -> int:
     """As many as BLAS was given."""
-    return max((int(pool["num_threads"]) for pool in threadpool_info()), default=1)
+    pools = (pool for pool in threadpool_info() if pool["user_api"] == "blas")
+    return max((int(pool["num_threads"]) for pool in pools), default=1)
