@@ -1,8 +1,11 @@
 """The reconstruction error and T² that normal rows get from components that never saw them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
 
 from pcaserve.pca.arrays import Floats, Integers
 from pcaserve.pca.learning.estimation import FOLDS, column_means, own_scale
@@ -13,6 +16,8 @@ from pcaserve.pca.summary import Summary
 _RESOLUTION = 1e-13
 # A component that rests on the held-out rows alone keeps this share of its variance.
 _LEAST_KEPT_VARIANCE = 0.1
+# Up to this share of the eigenvectors, finding only those is faster than finding all.
+_FEW_VECTORS = 0.12
 
 
 def held_out_distances(
@@ -30,6 +35,8 @@ def held_out_distances(
     members, variances = np.concatenate(regimes), projection.explained_variance[: projection.rank]
     if variances[-1] < _RESOLUTION * variances[0]:
         return members, *projection.distances(rows[members])
+    if len(summary.spread) >= projection.n_features:
+        summary = replace(summary, spread=summary.scatter(), is_factor=False)
     count = min(FOLDS, math.ceil(FOLDS * len(members) / summary.count))
     stretches = zip(*(np.array_split(each, count) for each in regimes), strict=True)
     folds = [fold for fold in map(np.concatenate, stretches) if len(fold)]
@@ -50,18 +57,30 @@ def _without(
         left = summary.squares - np.einsum("ij,ij->j", held, held) - remaining * shift**2
         scale = scale * own_scale(left / remaining / scale**2)
     scatter, z, shift = _coordinates(summary, scale, held, shift)
-    values, vectors = np.linalg.eigh(scatter - z.T @ z - remaining * np.outer(shift, shift))
+    scatter -= z.T @ z
+    scatter -= np.outer(remaining * shift, shift)
+    values, vectors = _leading(scatter, min(projection.rank, len(scatter)))
     z += shift
-    squares = z @ vectors[:, ::-1].copy()
-    squares *= squares
+    scores = z @ vectors
 
-    rank = min(projection.rank, len(values))
-    floor = _LEAST_KEPT_VARIANCE * projection.explained_variance[:rank]
-    t2 = squares[:, :rank] @ (1 / np.maximum(values[::-1][:rank] / max(remaining - 1, 1), floor))
+    floor = _LEAST_KEPT_VARIANCE * projection.explained_variance[: len(values)]
+    t2 = scores**2 @ (1 / np.maximum(values / max(remaining - 1, 1), floor))
     if projection.n_components == projection.n_features:
         return np.zeros(len(z)), t2
-    spanned = min(rank, np.count_nonzero(values > _RESOLUTION * values[-1]))
-    return squares @ (np.arange(len(values)) >= spanned), t2
+    z -= scores @ (vectors * (values > _RESOLUTION * values[0])).T
+    return np.vecdot(z, z), t2
+
+
+def _leading(scatter: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues, descending, and their vectors as columns."""
+    d = len(scatter)
+    if count < _FEW_VECTORS * d:
+        values, vectors = linalg.eigh(
+            scatter, subset_by_index=(d - count, d - 1), check_finite=False
+        )
+    else:
+        values, vectors = np.linalg.eigh(scatter)
+    return values[::-1][:count], vectors[:, ::-1][:, :count].copy()
 
 
 def _coordinates(
@@ -69,10 +88,13 @@ def _coordinates(
 ) -> tuple[Floats, Floats, Floats]:
     """The scatter, the rows and the shift in scaled units. Wide data is turned onto its span."""
     rows /= scale
-    if len(summary.spread) >= len(scale):
-        return summary.scatter() / scale / scale[:, None], rows, shift / scale
+    if not summary.is_factor:
+        return summary.spread / np.outer(scale, scale), rows, shift / scale
     factor = summary.spread / scale
-    values, vectors = np.linalg.eigh(factor @ factor.T)
-    real = values > _RESOLUTION * values[-1]
-    turn = vectors[:, real] / np.sqrt(values[real])
-    return np.diag(values[real]), rows @ factor.T @ turn, factor @ (shift / scale) @ turn
+    gram = factor @ factor.T
+    # With pivoting, the first rows of the factor span all: their triangle makes them orthonormal.
+    lower, order, rank, _ = lapack.dpstrf(gram, tol=_RESOLUTION * gram.diagonal().max(), lower=True)
+    spread = np.tril(lower[:, :rank])
+    products = np.column_stack([factor @ rows.T, factor @ (shift / scale)])[order[:rank] - 1]
+    turned = linalg.solve_triangular(spread[:rank], products, lower=True, check_finite=False).T
+    return spread.T @ spread, turned[:-1], turned[-1]
