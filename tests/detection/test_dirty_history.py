@@ -6,7 +6,17 @@ from scipy.linalg import subspace_angles
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from tests.detection.plants import InBlocks, biased, changed, codes, fit, flagged, plant, score
+from tests.detection.plants import (
+    NOISE,
+    InBlocks,
+    biased,
+    changed,
+    codes,
+    fit,
+    flagged,
+    plant,
+    score,
+)
 
 CLEAN, LIVE = plant(600), plant(2000, seed=1)
 SPIKED = np.arange(7, 600, 33)
@@ -168,3 +178,41 @@ def test_a_mild_episode_does_not_set_the_limit():
     fitted = fit(CLEAN + (np.arange(600) < 60)[:, None] * step)
     assert "unsteady_history" in codes(fitted)
     assert_sharp(fitted)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_spikes_too_small_for_the_distance_do_not_raise_the_limit(seed):
+    random = np.random.default_rng(seed)
+    clean, live = random.standard_normal((600, 40)), random.standard_normal((2000, 40))
+    cells = SPIKED, random.integers(40, size=len(SPIKED))
+    fitted, faulty = fit(changed(clean, cells, 6)), biased(live, size=5.5)
+    assert flagged(fitted, faulty) > flagged(fit(clean), faulty) - 0.05
+    assert len(set(fitted.findings.suspect_rows) - set(SPIKED)) <= 1
+
+
+def test_the_tail_of_one_skewed_column_is_no_spikes():
+    rows = changed(plant(6000), np.s_[:, 0], np.random.default_rng(0).lognormal(size=6000))
+    assert flagged(fit(rows[:2000]), rows[2000:]) < 0.017
+
+
+@pytest.mark.parametrize("start", [90, 250])
+def test_a_moderate_fault_that_came_once_is_not_learned(start):
+    history = CLEAN.copy()
+    history[start : start + 60] = biased(CLEAN, size=6 * NOISE)[start : start + 60]
+    history[:, 2] -= CLEAN[:, 2] - NOISE * np.random.default_rng(0).standard_normal(600)
+    live = changed(LIVE, np.s_[:, 2], NOISE * np.random.default_rng(1).standard_normal(2000))
+    fitted = fit(history)
+    assert len(set(fitted.findings.suspect_rows) & set(range(start, start + 60))) > 45
+    assert flagged(fitted, biased(live, size=6 * NOISE)) > 0.8
+
+
+def test_a_shutdown_frozen_at_its_last_values_is_listed_and_not_learned():
+    fitted = fit(changed(CLEAN, np.s_[200:350], CLEAN[200]))
+    assert fitted.findings.suspect_rows == tuple(range(201, 350))
+    without = fit(np.delete(CLEAN, np.s_[201:350], axis=0))
+    np.testing.assert_allclose(*(score(each, LIVE)["anomaly_score"] for each in (fitted, without)))
+
+
+def test_a_counter_is_named():
+    (notice,) = fit(changed(CLEAN, np.s_[:, 4], np.arange(600))).findings.warnings
+    assert (notice.code, "'c4'" in notice.detail) == ("one_way_column", True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 from pcaserve.errors import Invalid
 from pcaserve.pca.detection.tail import Tail, chi_square
@@ -89,3 +89,16 @@ def test_no_detector_means_no_flags():
     fitted = fit(plant(100), detector="none")
     assert set(score(fitted, plant(3))) == {"reconstruction_error", "t2"}
     assert fitted.model.limits() == {}
+
+
+@pytest.mark.parametrize("temporal", [False, True])
+def test_a_history_too_short_for_a_slow_process_gets_a_wider_limit_and_says_so(temporal):
+    rates, warned = [], []
+    for seed in range(10):
+        noise = np.random.default_rng(seed).standard_normal((1300, 10))
+        rows = signal.lfilter([1], [1, -0.95], noise, axis=0)[200:]
+        fitted = fit(rows[:100], temporal=temporal)
+        rates.append(flagged(fitted, rows[100:]))
+        warned.append("short_history" in codes(fitted))
+    assert np.mean(rates) < 0.03
+    assert all(warned)

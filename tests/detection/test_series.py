@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from pcaserve.pca.results import Question
 from tests.detection.plants import (
@@ -115,3 +116,41 @@ def test_spikes_that_are_gross_only_as_steps_do_not_blind():
     history[50::100, 0] += 1
     live[500, 0] += 0.1
     assert score(fit(history, temporal=True), live)["anomaly"][500]
+
+
+def test_a_lasting_bias_in_a_slow_sensor_stays_flagged():
+    def with_slow_sensor(rows):
+        noise = np.random.default_rng(len(rows)).standard_normal(len(rows))
+        return changed(rows, np.s_[:, 0], lfilter([0.14], [1, -0.99], noise))
+
+    fitted = fit(with_slow_sensor(plant(8000)), temporal=True)
+    assert flagged(fitted, biased(with_slow_sensor(LIVE), column=0, size=9)) > 0.95
+
+
+def test_a_flag_from_the_average_names_the_cause_of_the_average():
+    noise = 2 * NOISE * np.random.default_rng(0).standard_normal(2000)
+    live, question = biased(LIVE, size=noise * 1.5)[:300], Question(frozenset({"causes"}))
+    whole = FITTED.model.score(live, question)[0]
+    assert (whole["causes"].column[whole["anomaly"], 0] == 2).mean() > 0.97
+    shares, state = [], None
+    for row in live:
+        scored, state = FITTED.model.score(row[None], question, state)
+        state = FITTED.model.resume(state.to_array())
+        shares.append(scored["causes"].share[0])
+    np.testing.assert_allclose(shares, whole["causes"].share, 1e-9)
+
+
+@pytest.mark.parametrize("temporal", [False, True])
+@pytest.mark.parametrize("rate", [None, 0.1])
+def test_the_fast_route_agrees_with_the_general_one(rate, temporal):
+    def shifts(rows):
+        rows = rows + 60 * (np.arange(len(rows)) // 50 % 2)[:, None]
+        return changed(rows, np.s_[:, 0], 7)
+
+    fitted = fit(shifts(HISTORY), temporal=temporal, false_alarm_rate=0.03)
+    live = changed(changed(shifts(LIVE[:200]), (20, 0), 8), np.s_[60:90, 5], 110)
+    general, state = score(fitted, live, "causes", "scores", rate=rate), None
+    for index, row in enumerate(live):
+        scored, state = fitted.model.score(row[None], Question(frozenset({"scores"}), rate), state)
+        for name, values in scored.items():
+            np.testing.assert_allclose(values[0], general[name][index], 1e-7)

@@ -78,8 +78,8 @@ def update(
 def fit_summary(summary: Summary, sample: Sample, recipe: Recipe, names: Sequence[str]) -> Fitted:
     """Fit complete rows that are out of reach, such as a cluster's merged partitions.
 
-    Each partition gives `summarize(tapped)` and `tapped.sample()` of its `Tapped` rows; `merge`
-    and `merge_samples` join them. Only sampled rows can be listed as suspect.
+    `summary` is that of all rows, and `sample` holds those at `choose_runs(n, capacity(d))`, as on
+    one machine. Only sampled rows can be listed as suspect.
     """
     if recipe.robust:
         raise Invalid("invalid_option", "robust=true needs the rows, and not only their summary.")

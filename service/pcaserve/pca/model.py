@@ -1,15 +1,15 @@
 """A fitted model as it is stored and scored: a projection, and the detector that flags rows."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
 from pcaserve.errors import InvalidRow
-from pcaserve.pca.arrays import Flags, Floats
+from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.baseline import CERTAIN_SCORE
-from pcaserve.pca.detection.causes import find_causes
+from pcaserve.pca.detection.causes import Recent, find_causes
 from pcaserve.pca.detection.detector import Detector
 from pcaserve.pca.detection.fused import FUSED_COLUMNS, Fused
 from pcaserve.pca.detection.gaussian import Gaussian, has_gaps
@@ -81,16 +81,18 @@ class Model:
         self, rows: Floats, question: Question, state: SeriesState | None = None
     ) -> tuple[Scored, SeriesState | None]:
         """Score n × d rows. A temporal model goes on from `state`, and returns the next."""
-        fused = self._fused
-        if fused and not question.include and question.false_alarm_rate is None:
-            sums = fused.measure(rows)
-            if sums is not None:
-                return self._from_sums(sums), None
-        height = max(_PIECE_CELLS // self.n_features, _LEAST_PIECE_ROWS)
+        if (state is None or len(rows) <= self._height) and (
+            found := self._score_fused(rows, question, state)
+        ):
+            if question.include:
+                self._add_extras(found[0], rows, question)
+            return found
         pieces = []
-        for start in range(0, len(rows), height):
+        for start in range(0, len(rows), self._height):
             try:
-                piece, state = self._score_piece(rows[start : start + height], question, state)
+                piece, state = self._score_piece(
+                    rows[start : start + self._height], question, state
+                )
             except InvalidRow as error:
                 raise InvalidRow(error.code, error.detail, start + error.row) from None
             pieces.append(piece)
@@ -99,23 +101,51 @@ class Model:
             del scored["missing"]
         return scored, state
 
-    def _from_sums(self, sums: Floats) -> Scored:
-        error, t2 = sums[0], sums[1]
-        if self.detector is None:
-            return {"reconstruction_error": error, "t2": t2}
-        limit = self._error_limit + self.projection.round_off(t2)
-        if not self.detector.weighted:
-            return _flagged(error / limit, error, limit, t2)
-        return _flagged(sums[2] if len(sums) == 3 else sums[2:].min(axis=0), error, limit, t2)
+    def _score_fused(
+        self, rows: Floats, question: Question, state: SeriesState | None
+    ) -> tuple[Scored, SeriesState | None] | None:
+        """The fast route. None where the rows or the question need the general one."""
+        fused, detector, known = self._fused, self.detector, rows
+        if fused is None or "causes" in question.include:
+            return None
+        if detector and detector.series:
+            if state is None:
+                return None
+            known = np.concatenate([state.past, rows])
+        if (sums := fused.measure(known)) is None:
+            return None
+        if detector is None:
+            return {"reconstruction_error": sums[0], "t2": sums[1]}, None
+        error, t2, after = sums[0, -len(rows) :], sums[1, -len(rows) :], None
+        rate = question.false_alarm_rate or detector.false_alarm_rate
+        limit = detector.error.limit(rate) + self.projection.round_off(t2)
+        if not detector.weighted:
+            score = error / limit
+        elif state and detector.series:
+            found = detector.series.score_steady(detector.baseline, known, sums[2:], rate, state)
+            if found is None:
+                return None
+            score, after = found
+        elif rate == detector.false_alarm_rate:
+            score = sums[2] if len(sums) == 3 else sums[2:].min(axis=0)
+        elif np.count_nonzero(sums[2:] >= CERTAIN_SCORE):
+            return None  # a constant may have moved, and that score is the same at any rate
+        else:
+            own, regimes = detector.false_alarm_rate, detector.baseline.regimes
+            score = (sums[2:] * [[each.limit(own) / each.limit(rate)] for each in regimes]).min(0)
+        return _flagged(score, error, limit, t2), after
 
     @_unchecked
     def _score_piece(
         self, rows: Floats, question: Question, state: SeriesState | None
     ) -> tuple[Scored, SeriesState | None]:
-        detector, gaps = self.detector, np.isnan(rows)
-        stuck: Flags | None = None
+        if found := self._score_fused(rows, question, state):
+            found[0]["missing"] = np.zeros(len(rows), dtype=np.int64)
+            self._add_extras(found[0], rows, question)
+            return found
+        detector, gaps, recent, after = self.detector, np.isnan(rows), None, None
         if detector is None:
-            filled, regimes, state = self.fill(rows), np.zeros(len(rows), dtype=np.int64), None
+            filled, regimes = self.fill(rows), np.zeros(len(rows), dtype=np.int64)
             error, t2 = self.projection.distances(filled)
             scored: Scored = {"reconstruction_error": error, "t2": t2}
         else:
@@ -127,25 +157,34 @@ class Model:
             limit = detector.error.limit(rate) * share + self.projection.round_off(t2)
             if detector.series:
                 state = state or SeriesState.start(self.n_features)
-                score, stuck, state = detector.series.score(detector.baseline, rows, rate, state)
-            else:
-                state = None
+                score, stuck, after = detector.series.score(detector.baseline, rows, rate, state)
+                recent = Recent(stuck, match.score <= 1, state.blame)
             if not detector.weighted:
                 score = np.maximum(error / limit, CERTAIN_SCORE * match.certain)
             scored = _flagged(_finite(score), error, limit, t2)
         _finite(error + t2)
         scored["missing"] = gaps.sum(axis=1)
+        self._add_extras(scored, filled, question)
+        if "causes" in question.include:
+            causes, blame = find_causes(self._gaussians, regimes, rows, recent, question.n_causes)
+            _finite(causes.share + causes.expected)
+            scored["causes"] = causes
+            if after and blame is not None:
+                after = replace(after, blame=blame)
+        return scored, after
+
+    @_unchecked
+    def _add_extras(self, scored: Scored, filled: Floats, question: Question) -> None:
         if "scores" in question.include:
             scored["scores"] = _finite(self.projection.project(filled))
         if "reconstruction" in question.include:
             scored["reconstruction"] = _finite(self.projection.reconstruct(filled))
         if "log_likelihood" in question.include:
             scored["log_likelihood"] = _finite(self.projection.log_likelihood(filled))
-        if "causes" in question.include:
-            causes = find_causes(self._gaussians, regimes, rows, stuck, question.n_causes)
-            _finite(causes.share + causes.expected)
-            scored["causes"] = causes
-        return scored, state
+
+    @cached_property
+    def _height(self) -> int:
+        return max(_PIECE_CELLS // self.n_features, _LEAST_PIECE_ROWS)
 
     @cached_property
     def _gaussians(self) -> list[Gaussian]:
@@ -154,21 +193,15 @@ class Model:
         return [regime.gaussian for regime in self.detector.baseline.regimes]
 
     @cached_property
-    def _error_limit(self) -> Floats:
-        assert self.detector
-        return np.array(self.detector.error.limit(self.detector.false_alarm_rate))
-
-    @cached_property
     @_unchecked
     def _fused(self) -> Fused | None:
-        if self.temporal or self.n_features > FUSED_COLUMNS:
+        if self.n_features > FUSED_COLUMNS:
             return None
         if self.detector is None:
             return Fused(self.projection, (), REFERENCE_RATE)
         if self.detector.weighted:
-            return Fused(
-                self.projection, self.detector.baseline.regimes, self.detector.false_alarm_rate
-            )
+            rate = REFERENCE_RATE if self.temporal else self.detector.false_alarm_rate
+            return Fused(self.projection, self.detector.baseline.regimes, rate)
         if all(gaussian.varies.all() for gaussian in self._gaussians):
             return Fused(self.projection, (), REFERENCE_RATE)
         return None

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 from typing import TypeVar
 
@@ -15,10 +16,10 @@ Degrees = TypeVar("Degrees", float, Floats)
 REFERENCE_RATE = 0.01
 # Discrete data repeats the very value that is the limit; rounding must not decide those rows.
 _TIE_MARGIN = 1 + 1e-9
-# The largest values whose spacing sets the slope beyond the last of them.
-_SLOPE_VALUES = 10
-# The largest value stands for rates down to this rank, as it is mostly well above the next.
-_LAST_RANK = 0.5
+# The spread of this many largest values sets the slope beyond the last of them. It is squared, as
+# the χ² already serves light tails.
+_SLOPE_VALUES, _SLOPE = 10, 3.0
+_REMEMBERED_RATES = 16
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,24 @@ class Tail:
 
         The first holds for any distribution, but is noisy where few values lie above it.
         """
+        known = self._limits
+        if (limit := known.get(rate)) is None:
+            if len(known) >= _REMEMBERED_RATES:
+                known.clear()
+            limit = known[rate] = self._limit(rate)
+        return limit
+
+    @cached_property
+    def _limits(self) -> dict[float, float]:
+        return {}
+
+    def _limit(self, rate: float) -> float:
         rank = (self.count + 1) * rate  # counted from the largest value
         observed = self.upper[min(max(int(rank), 1), len(self.upper)) - 1]
-        if rank < _LAST_RANK:
+        if rank < 1 and observed > 0:
             largest = self.upper[:_SLOPE_VALUES]
-            observed += (largest.mean() - largest[-1]) * math.log(_LAST_RANK / rank)
+            heaviness = 1 - largest[-1] / largest.mean()
+            observed *= 1 - _SLOPE * heaviness**2 * math.log(rank)
         fitted = self.mean * chi_square(self.degrees, rate) / self.degrees
         return float(max(observed, fitted if self.degrees >= 1 else 0.0)) * _TIE_MARGIN
 

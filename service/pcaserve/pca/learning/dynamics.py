@@ -1,5 +1,7 @@
 """Learning how rows follow each other, for a temporal model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
@@ -7,6 +9,7 @@ from pcaserve.pca.detection.baseline import LEAST_DISTANCE
 from pcaserve.pca.detection.gaussian import Gaussian
 from pcaserve.pca.detection.series import (
     LAGS,
+    SMOOTHING,
     Dynamics,
     Series,
     count_repeats,
@@ -23,6 +26,8 @@ _LEAST_WINDOWS = 30
 # The cap comes from the bulk, so that spikes in training do not set the limit. It is raised until
 # it is well above that limit, or no fault could lift the average over it.
 _CAP, _CAP_QUANTILE, _HEADROOM = 2.5, 0.8, 1.25
+# The variance of the surprises' mean is taken as this many times that of independent ones.
+_DOUBT = 4.0
 # A sensor is stuck when it holds a value this many times longer than it ever did in training,
 # and for at least this many rows.
 _STUCK_FACTOR, _LEAST_STUCK_ROWS = 4, 10
@@ -49,6 +54,7 @@ def learn_series(history: History) -> Series:
             gaussian, held_out = _fit_windows(screened.points, rows, chosen, history.sample.epsilon)
         usual = max(float(np.median(held_out)), LEAST_DISTANCE)
         surprises[members[LAGS + chosen]] = held_out / usual
+        usual *= screened.caution
         dynamics.append(Dynamics(gaussian, usual))
     repeats = _most_repeats(history)
     return Series(tuple(dynamics), *_calibrated(surprises[~np.isnan(surprises)]), repeats)
@@ -93,9 +99,19 @@ def _calibrated(surprises: Floats) -> tuple[Tail, float, Tail]:
     """For normal rows' surprises in time order: their tail, their cap, and their average's tail."""
     surprises = np.maximum(surprises, LEAST_DISTANCE)
     cap = _CAP * float(np.quantile(surprises, _CAP_QUANTILE))
-    while _HEADROOM * (levels := Tail.of(smooth(surprises, cap, 1.0))).limit(REFERENCE_RATE) > cap:
+    while _HEADROOM * (levels := _levels(surprises, cap)).limit(REFERENCE_RATE) > cap:
         cap *= _HEADROOM
     return Tail.of(surprises), cap, levels
+
+
+def _levels(surprises: Floats, cap: float) -> Tail:
+    """A short series shows too little of how its average varies.
+
+    So that is at least what independent surprises give, plus the doubt about their mean.
+    """
+    levels, capped = Tail.of(smooth(surprises, cap, 1.0)), Tail.of(np.minimum(surprises, cap))
+    degrees = capped.degrees / (SMOOTHING / (2 - SMOOTHING) + _DOUBT / len(surprises))
+    return replace(levels, mean=max(levels.mean, capped.mean), degrees=min(levels.degrees, degrees))
 
 
 def _most_repeats(history: History) -> Floats:

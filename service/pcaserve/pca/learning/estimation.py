@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy import linalg
 
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian
@@ -14,11 +15,17 @@ FOLDS = 5
 # With fewer rows than columns, losing a fifth of them makes the limit too high. There are then 10
 # to 20 folds of about this many rows, as far as refitting this many cells in all allows.
 _SHORT_FOLDS, _SHORT_FOLD_ROWS, _REFITTED_CELLS = (10, 20), 10, 2**22
+# Not so if neighbouring rows correlate this much: a short fold is then known from its neighbours.
+_ALIKE = 0.5
 # The covariance of the folds' means is added this many times over: what drifted during training
 # will drift further.
 _DRIFT = 6.0
 # With fewer rows in a fold, its mean shows noise and not drift.
 _LEAST_DRIFT_ROWS = 10
+# Caution starts where less than this share of the variance lies within the folds, and ends at this.
+_STEADY_WITHIN_SHARE, _LEAST_WITHIN_SHARE = 0.8, 0.25
+# It is at most this many rows over the history's, so that it cannot blind a long one.
+_SHORT_HISTORY, _LEAST_CAUTIOUS_ROWS = 600, 20
 # Candidates for the variance added in every direction, in units of a column's variance.
 _RIDGES = 10 ** np.arange(-5, 0.6, 0.5)
 # Rows of each fold that choose among them.
@@ -27,7 +34,7 @@ _JUDGES = 128
 _WIDE_AXES, _WIDE_CELLS = 96, 2**21
 _LEAST_OWN_VARIANCE = 1e-9
 # With more rows than this for each axis wanted, an exact solve costs more than an iteration.
-_EXACT_ROWS_PER_AXIS = 6
+_EXACT_ROWS_PER_AXIS = 3
 _ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
 
 
@@ -38,6 +45,21 @@ class Estimate:
 
     def held_out(self, rows: Floats) -> Floats:
         return np.concatenate([full_distance(fit, rows[where]) for where, fit in self.folds])
+
+    @property
+    def learning_gain(self) -> float:
+        """A new row's distance over a held-out one's, whose fit had a fold less to learn from.
+
+        Noise that is alike in every direction gives the trace of the precision as its distance.
+        """
+
+        def trace(fit: Gaussian) -> float:
+            return float((1 / fit.variances).sum() + (fit.n_varying - len(fit.axes)) / fit.rest)
+
+        if self.folds[-1][0].stop >= self.gaussian.n_varying:
+            return 1.0
+        without = np.mean([trace(fit) for _, fit in self.folds])
+        return float(min(trace(self.gaussian) / without, 1.0))
 
 
 @dataclass(frozen=True)
@@ -70,10 +92,10 @@ def own_scale(variance: Floats) -> Floats:
     return np.sqrt(np.where(variance > _LEAST_OWN_VARIANCE, variance, 1.0))
 
 
-def _stretches(n: int, d: int) -> list[slice]:
+def _stretches(z: Floats) -> list[slice]:
     """Contiguous folds: neighbours in time are alike, so shuffled folds would flatter a fit."""
-    count = FOLDS
-    if n < d:
+    (n, d), count = z.shape, FOLDS
+    if n < d and np.vdot(z[1:], z[:-1]) < _ALIKE * z.size:
         wanted = np.clip(n // _SHORT_FOLD_ROWS, *_SHORT_FOLDS)
         count = max(count, min(int(wanted), _REFITTED_CELLS // (n * d)))
     count = min(count, n)
@@ -91,28 +113,48 @@ def estimate(points: Floats, epsilon: float) -> Estimate:
     z = z if varies.all() else z[:, varies]
     z /= scale[varies]
 
-    folds = _stretches(*z.shape)
+    folds = _stretches(z)
     *without, whole = _spectra(z, folds)
     ridge = _best_ridge(z, folds, without, _dimensions(whole, *z.shape))
 
     def gaussian(spectrum: _Spectrum) -> Gaussian:
-        centre, axes = mean.copy(), np.zeros((len(spectrum.axes), len(mean)))
+        centre, axes = mean.copy(), spectrum.axes
         centre[varies] += spectrum.centre * scale[varies]
-        axes[:, varies] = spectrum.axes
+        if not varies.all():
+            axes = np.zeros((len(axes), len(mean)))
+            axes[:, varies] = spectrum.axes
         spread = scale.copy()
         spread[varies] *= spectrum.scale
-        return Gaussian(centre, spread, axes, spectrum.values + ridge, ridge)
+        return Gaussian(centre, spread, np.ascontiguousarray(axes), spectrum.values + ridge, ridge)
 
     return Estimate(gaussian(whole), list(zip(folds, map(gaussian, without), strict=True)))
+
+
+def caution(points: Floats) -> float:
+    """By how much to raise the held-out distances of a history too short for how slowly it moves.
+
+    Its folds then differ more than they vary within, and the process has yet to show its range.
+    """
+    n, most = len(points), _SHORT_HISTORY / len(points)
+    if most <= 1 or n < _LEAST_CAUTIOUS_ROWS:
+        return 1.0
+    points = points[:, :: points.shape[1] // DENSE_COLUMNS + 1]
+    total = (points - points[0]).var(axis=0) * n / (n - 1)
+    within = sum(len(fold) * fold.var(axis=0) for fold in np.array_split(points, FOLDS))
+    shares = within[total > 0] / total[total > 0] / (n - FOLDS)
+    share = max(float(shares.mean()), _LEAST_WITHIN_SHARE) if len(shares) else 1.0
+    return min(max(_STEADY_WITHIN_SHARE / share, 1.0) ** 2, most)
 
 
 def leading_axes(factor: Floats, count: int) -> tuple[Floats, Floats]:
     """Roughly the largest eigenvalues and eigenvectors of FᵀF, by seeded subspace iteration."""
     if len(factor) > _EXACT_ROWS_PER_AXIS * count:
-        basis = np.random.default_rng(0).standard_normal((len(factor), min(count, *factor.shape)))
+        rough = factor.astype(np.float32)  # twice as fast, and any basis gives orthonormal axes
+        shape = len(factor), min(count, *factor.shape)
+        basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
         for _ in range(2):
-            basis = np.linalg.qr(factor @ (basis.T @ factor).T).Q
-        factor = basis.T @ factor
+            basis = linalg.qr(rough @ (basis.T @ rough).T, mode="economic", check_finite=False)[0]
+        factor = basis.T.astype(np.float64) @ factor
     values, mixes = np.linalg.eigh(factor @ factor.T)
     real = np.flatnonzero(values > values[-1] * FLOAT64_EPSILON**0.5)[-count:]
     return values[real], (mixes[:, real] / np.sqrt(values[real])).T @ factor

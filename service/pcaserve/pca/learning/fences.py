@@ -52,7 +52,7 @@ def ordinary(
     crowded[above < _LEAST_CROWD] = np.inf
     ends = np.flatnonzero(upper[1:] > np.maximum(np.minimum(after_jump, crowded), least))
     gross = ~(values <= (min(fence, upper[ends[0]]) if len(ends) else fence))
-    return ~_with_incidents(gross, gross | (values > _INCIDENT * shoulder))
+    return ~with_incidents(gross, gross | (values > _INCIDENT * shoulder))
 
 
 def typical(values: Floats, trusted: Flags, degrees: int) -> Flags:
@@ -74,7 +74,7 @@ def novel(held_out: Floats, fitted: Callable[[Integers], Floats]) -> Flags:
     strange = np.zeros(len(held_out), dtype=bool)
     strange[high] = held_out[high] > _NOVELTY * fitted(high)
     strange &= ~brief(strange, _LASTING_ROWS - 1)
-    return _with_incidents(strange, held_out > raised)
+    return with_incidents(strange, held_out > raised)
 
 
 def brief(flags: Flags, longest: int) -> Flags:
@@ -83,7 +83,7 @@ def brief(flags: Flags, longest: int) -> Flags:
     return flags & (np.bincount(run, weights=flags)[run] <= longest)
 
 
-def _with_incidents(gross: Flags, raised: Flags) -> Flags:
+def with_incidents(gross: Flags, raised: Flags) -> Flags:
     """Widen each run of gross rows to the whole run of raised rows: its onset and its recovery."""
     lasting = gross[1:] & gross[:-1]
     if not lasting.any():

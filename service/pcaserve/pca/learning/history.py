@@ -10,6 +10,7 @@ from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.baseline import Baseline, Regime
 from pcaserve.pca.detection.gaussian import has_gaps
 from pcaserve.pca.detection.tail import REFERENCE_RATE
+from pcaserve.pca.learning.blemishes import frozen
 from pcaserve.pca.learning.cells import error_codes, pick
 from pcaserve.pca.learning.regimes import learn_regimes
 from pcaserve.pca.learning.screening import Screened
@@ -31,15 +32,14 @@ class History:
 
     @cached_property
     def suspects(self) -> Integers:
-        """The rows that were set aside or hold an error code, and that the baseline would flag."""
+        """The rows that were set aside or hold an error code, if frozen or flagged."""
         doubtful = np.ones(len(self.rows), dtype=bool)
         doubtful[self.normal] = False
         candidates = np.flatnonzero(doubtful | self.coded.any(axis=1))
         if not len(candidates):
             return candidates
-        return candidates[
-            ~(self.baseline.match(self.sample.rows[candidates], REFERENCE_RATE).score <= 1)
-        ]
+        passes = self.baseline.match(self.sample.rows[candidates], REFERENCE_RATE).score <= 1
+        return candidates[~passes | frozen(self.rows)[candidates]]
 
     def fill(self, rows: Floats) -> Floats:
         """Fill the gaps of training rows. A gross cell cannot drive a gap out of its range."""

@@ -22,6 +22,9 @@ _WEAK_OVERALL, _WEAK_COLUMN = 4.0, 8.0
 # With this many rows for each column, fitted and held-out rows should be about as far.
 _ROWS_PER_COLUMN = 4
 _DEVIATIONS_IN_IQR = 1.349
+_NOTABLE_CAUTION = 1.25
+# A column that rose, or fell, this many times and never went back is no sensor in time order.
+_ONE_WAY_STEPS = 20
 
 APPROXIMATE_UPDATE = Notice(
     "approximate_update",
@@ -47,10 +50,12 @@ def _about_history(
         effect = (
             "Neither the detector nor the components learned from them."
             if recipe.robust
-            else "The detector did not learn from them, and will flag rows like them. A fit's "
-            "components include them unless robust=true."
+            else "The detector did not learn from them. A fit's components include them unless "
+            "robust=true."
         )
-        yield Notice("suspect_rows", f"{n_suspects:,} rows are far from all the others. {effect}")
+        yield Notice(
+            "suspect_rows", f"{n_suspects:,} rows are far from all the others, or frozen. {effect}"
+        )
     if history.coded.any():
         columns = listing(names[index] for index in np.flatnonzero(history.coded.any(axis=0)))
         codes = listing(f"{code:.8g}" for code in np.unique(history.sample.rows[history.coded]))
@@ -58,6 +63,15 @@ def _about_history(
             "error_codes",
             f"Column {columns} holds {codes}, which looks like an error code. The detector took "
             "it as a gap. Name it in missing_values to keep it out of the components too.",
+        )
+    steps = np.diff(survey(history.rows), axis=0)
+    rises, falls = np.count_nonzero(steps > 0, axis=0), np.count_nonzero(steps < 0, axis=0)
+    if len(one_way := np.flatnonzero((rises * falls == 0) & (rises + falls >= _ONE_WAY_STEPS))):
+        yield Notice(
+            "one_way_column",
+            f"Column {listing(names[index] for index in one_way)} moves in one direction only. If "
+            "it is a counter or a clock, exclude it, or later rows will be flagged. If the rows "
+            "are sorted by it, temporal=true needs them in time order.",
         )
     if not (main := history.regimes[0]).is_steady:
         yield Notice(
@@ -86,6 +100,13 @@ def _about_evidence(model: Model, history: History, recipe: Recipe) -> Iterator[
             "few_rows",
             f"A limit rests on only {count:,} held-out rows, too few to measure a false-alarm rate "
             f"of {rate:g}, so it is an extrapolation. More normal rows make it firmer.",
+        )
+    if (raised := history.regimes[0].caution) > _NOTABLE_CAUTION:
+        yield Notice(
+            "short_history",
+            "The process moves so slowly that these rows cannot show its range. The limit was "
+            f"raised {raised:.1f} times to allow for that, which hides small faults and may still "
+            "not be enough. Fit on a longer stretch of time.",
         )
     if model.detector and model.detector.series and not any(model.detector.series.dynamics):
         yield Notice(

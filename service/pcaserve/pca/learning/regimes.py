@@ -16,7 +16,7 @@ from pcaserve.pca.learning.splitting import MOST_GROUPS, split
 # Rows enough for a regime's own mean, covariance and limit. One that recurs may have half.
 _LEAST_ROWS = 30
 _MAJOR_SHARE, _MINOR_SHARE = 1 / 3, 0.05
-_RECURRING_EPISODES = 3
+_RECURRING_EPISODES, _STRAY_SHARE = 3, 0.1
 # A rarer state recurs if its episodes last this many rows on average. Shorter ones are spikes.
 _LASTING_ROWS = 5
 # A group that came once must have this many rows for each of the main state's.
@@ -79,8 +79,8 @@ class _Fitter:
         return regime
 
     def _screen(self, group: Integers, steps: Floats, spared: Flags | None) -> Screened:
-        points = cells.dither(pick(self.filled, group), steps)
-        return screen(group, pick(self.rows, group), points, self.epsilon, self.robust, spared)
+        rows, filled = pick(self.rows, group), pick(self.filled, group)
+        return screen(group, rows, filled, steps, self.epsilon, self.robust, spared)
 
     def _steps_in(self, group: Integers, states: list[Integers]) -> Floats:
         own = pick(self.rows, group)
@@ -136,6 +136,10 @@ def _is_established(regime: Screened, n: int) -> bool:
 
 
 def _count_episodes(group: Integers) -> int:
+    """A few stray rows, or a few holes, do not make one stretch into several."""
+    strays = int(_STRAY_SHARE * len(group))
+    if group[-1 - strays] - group[strays] < len(group):
+        return 1
     return 1 + int(np.count_nonzero(np.diff(group) > 1))
 
 

@@ -2,27 +2,32 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian, has_gaps
 from pcaserve.pca.detection.tail import Tail
-from pcaserve.pca.learning.cells import RobustUnits, gap_factor, pick, redraw, survey
-from pcaserve.pca.learning.estimation import Estimate, estimate, full_distance
+from pcaserve.pca.learning.blemishes import excursions, frozen, spikes
+from pcaserve.pca.learning.cells import RobustUnits, dither, gap_factor, pick, redraw, survey
+from pcaserve.pca.learning.estimation import Estimate, caution, estimate, full_distance
 from pcaserve.pca.learning.fences import LOWER_BULK, novel, ordinary, typical
 
 # With fewer rows there is no bulk to tell a gross row from.
 _LEAST_SCREENED_ROWS = 12
-_ROUNDS = 4
+_ROUNDS, _SPIKE_ROUNDS = 4, 2
 _IMPUTATIONS = 3
 # In a steady regime, at least this share of the rows are not novel.
 _STEADY_SHARE = 0.97
 _CORE_SHARE = 0.7
 _STEPS, _ROBUST_STEPS = 3, 20
 # The core's covariance gets this share of a column's variance in every direction.
-_CORE_RIDGE, _RESOLUTION = 0.01, 1e-12
+_CORE_RIDGE, _RESOLUTION = 0.01, 1e-6
+# Robust deviations past which cells are all alike to the core.
+_FARTHEST = 1e6
 # With fewer rows for each column, a core fits its own rows too well to judge the others.
 _CORE_ROWS_PER_COLUMN = 4
 
@@ -34,6 +39,7 @@ class Screened:
     gaussian: Gaussian
     held_out: Floats  # their distances
     counted: Flags  # those that the limits rest on
+    caution: float = 1.0  # the distances were raised by this factor
 
     @property
     def is_steady(self) -> bool:
@@ -47,19 +53,21 @@ class Screened:
 def screen(
     members: Integers,
     rows: Floats,
-    points: Floats,
+    filled: Floats,
+    steps: Floats,
     epsilon: float,
     robust: bool,
     spared: Flags | None,
 ) -> Screened:
     """Start from rows that no simple test doubts, then fit and judge every row until stable.
 
-    The `spared` rows stay in whatever their distance.
+    `filled` is the rows without gaps, and `steps` those of the coarse columns. The `spared` rows
+    stay in whatever their distance.
     """
-    screens = len(rows) >= _LEAST_SCREENED_ROWS
+    screens, points = len(rows) >= _LEAST_SCREENED_ROWS, dither(filled, steps)
     plain = keep = np.ones(len(rows), dtype=bool)
     if screens:
-        plain, keep = _first_look(rows, points, robust)
+        plain, keep = _first_look(rows, points, steps, robust)
     spared = np.zeros(len(rows), dtype=bool) if spared is None else spared
     keep = keep | spared
     for attempt in range(_ROUNDS):
@@ -70,6 +78,10 @@ def screen(
         distances[keep] = fit.held_out(kept)
         distances[~keep] = full_distance(fit.gaussian, rows[~keep])
         again = plain & ordinary(distances, keep) if screens else keep
+        if screens and attempt < _SPIKE_ROUNDS:
+            left, fine = np.flatnonzero(again), fit.gaussian.varies & (steps == 0)
+            spiked = left[spikes(fit.gaussian, pick(rows, left), distances[left], fine)]
+            plain[spiked] = again[spiked] = False
         if screens and robust:
             again &= typical(distances, keep, fit.gaussian.n_varying)
         again |= spared
@@ -78,16 +90,20 @@ def screen(
         keep = again
     held_out = distances[keep]
     counted = ~novel(held_out, lambda some: full_distance(fit.gaussian, kept[some]))
-    held_out *= gap_factor(fit.held_out, kept, held_out)
-    return Screened(members[keep], fitted, fit.gaussian, held_out, counted)
+    held_out *= gap_factor(fit.held_out, kept, held_out) * fit.learning_gain
+    raised = caution(fitted)
+    return Screened(members[keep], fitted, fit.gaussian, held_out * raised, counted, raised)
 
 
-def _first_look(rows: Floats, points: Floats, robust: bool) -> tuple[Flags, Flags]:
+def _first_look(rows: Floats, points: Floats, steps: Floats, robust: bool) -> tuple[Flags, Flags]:
     """The rows with no gross cell, and those of them that lie near the tightest majority."""
     z = RobustUnits.of(points).measure(points)
     n, d = z.shape
     seen = np.where(np.isnan(rows), 0, z) if has_gaps(rows) else z
     plain = ordinary(np.maximum(seen.max(axis=1), -seen.min(axis=1)) ** 2)
+    lasting = frozen(rows) | excursions(z if not steps.any() else z * (steps == 0))
+    if 2 * np.count_nonzero(plain & ~lasting) > n:
+        plain &= ~lasting
     if d <= DENSE_COLUMNS and n >= _CORE_ROWS_PER_COLUMN * d:
         distances = _core_distances(z, robust)
     else:
@@ -104,23 +120,29 @@ def _core_distances(z: Floats, robust: bool) -> Floats:
 
     Outliers that hide each other in a fit to all rows stand out from this core.
     """
-    rows = survey(z)
+    rows = _rough(survey(z))
     size, distances = int(_CORE_SHARE * len(rows)), np.vecdot(rows, rows)
     for _ in range(_ROBUST_STEPS if robust else _STEPS):
         core = rows[np.argpartition(distances, size)[:size]]
         centre = core.mean(axis=0)
         core -= centre
-        covariance = core.T @ core / size
+        covariance = (core.T @ core).astype(np.float64) / size
         covariance += (_CORE_RIDGE + _RESOLUTION * covariance.trace()) * np.eye(len(centre))
-        whitener = lapack.dtrtri(lapack.dpotrf(covariance)[0])[0]
+        whitener = lapack.dtrtri(lapack.dpotrf(covariance)[0])[0].astype(np.float32)
         white = (rows - centre) @ whitener
         distances = np.vecdot(white, white)
-    if rows is z:
+    distances = distances.astype(np.float64)
+    if len(rows) == len(z):
         return distances
     if not robust and ordinary(distances, bulk=LOWER_BULK).all():
         return np.zeros(len(z))  # outliers too rare for the survey are too few to hide each other
-    white = (z - centre) @ whitener
-    return np.asarray(np.vecdot(white, white))
+    white = (_rough(z) - centre) @ whitener
+    return np.asarray(np.vecdot(white, white), dtype=np.float64)
+
+
+def _rough(z: Floats) -> NDArray[Any]:
+    """In float32, which is twice as fast and enough for a first look."""
+    return np.clip(z, -_FARTHEST, _FARTHEST).astype(np.float32)
 
 
 def _fit_with_gaps(rows: Floats, points: Floats, epsilon: float) -> tuple[Estimate, Floats]:
