@@ -63,7 +63,7 @@ class Summary:
         """Each column's standard deviation, with ddof 0."""
         return np.sqrt(self.squares / self.count)
 
-    @property
+    @cached_property
     def rounding(self) -> Floats:
         """A bound on each column's typical rounding error, in its own unit."""
         epsilon = np.where(self.squares > 0, self.epsilon, 0) + _ARITHMETIC_EPSILON

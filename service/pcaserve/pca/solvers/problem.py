@@ -10,7 +10,7 @@ from pcaserve.pca.arrays import Floats
 from pcaserve.pca.summary import Summary
 
 # 4 MB: a piece of a factor stays in cache between its products, and BLAS still gives it threads.
-_PIECE_CELLS = 2**19
+_PIECE_CELLS, _LEAST_HEIGHT = 2**19, 16
 
 
 @dataclass(frozen=True)
@@ -66,22 +66,20 @@ class Problem:
         matrix *= self._weights[:, None]
         return matrix
 
-    def times(self, vectors: Floats) -> Floats:
-        """Rows of `vectors` times the symmetric matrix, which is never formed."""
-        spread, weights = self.summary.spread, self._weights
+    def covariance_times(self, vectors: Floats) -> Floats:
+        """Rows of `vectors` times the d × d matrix, even for wide data. It is never formed.
+
+        One vector at a time, as BLAS copies the whole spread for a product with several.
+        """
+        spread, vectors = self.summary.spread, vectors * self._weights
         if not self.summary.is_factor:
-            return np.asarray(np.matvec(spread, vectors * weights) * weights)
-        # One vector at a time, as BLAS would copy the whole factor for a product with several.
-        images, step = np.zeros(vectors.shape), max(_PIECE_CELLS // self.size, 1)
-        for start in range(0, max(spread.shape), step):
-            cut = slice(start, start + step)
-            if self._wide:
-                piece = spread[:, cut]
-                images += np.matvec(piece, np.vecmat(vectors, piece) * weights[cut] ** 2)
-            else:
-                piece = spread[cut]
-                images += np.vecmat(np.matvec(piece, vectors * weights), piece) * weights
-        return images
+            return np.asarray(np.matvec(spread, vectors) * self._weights)
+        images = np.zeros(vectors.shape)
+        height = max(_PIECE_CELLS // spread.shape[1], _LEAST_HEIGHT)
+        for start in range(0, len(spread), height):
+            piece = spread[start : start + height]
+            images += np.vecmat(np.matvec(piece, vectors), piece)
+        return images * self._weights
 
     def axes(self, vectors: Floats) -> Floats:
         """The principal axes that belong to these eigenvectors (rows) of the symmetric matrix."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcaserve.pca.arrays import Floats
-from pcaserve.pca.solvers.lanczos import Lanczos
+from pcaserve.pca.solvers.lanczos import Lanczos, basis_size
 from pcaserve.pca.solvers.problem import Problem, Solution
 
 _WIDTH = 2
@@ -22,17 +22,20 @@ _LEAST_ASKED_PRODUCTS = 200
 
 def solve(problem: Problem, k: int, seed: int, asked: bool) -> Solution | None:
     """None if the iteration has not converged, or would not, by the time `eigh` is cheaper."""
-    spread, size = problem.summary.spread, problem.size
-    most = int(size * (_FORMING_PRODUCTS + _SOLVING_PRODUCTS * size**2 / spread.size))
+    (height, d), size = problem.summary.spread.shape, problem.size
+    most = int(size * (_FORMING_PRODUCTS + _SOLVING_PRODUCTS * size**2 / (height * d)))
     if asked:
         most = max(most, _LEAST_ASKED_PRODUCTS)
     elif size < _WORTHWHILE_SIZE or most < 2 * k + _SPARE_PRODUCTS:
         return None
-    pairs = Lanczos(problem.times, size, _WIDTH, _allowed_residuals, most).leading_pairs(k, seed)
+    if size < d and size < basis_size(k, _WIDTH):  # the basis would outweigh the rows
+        return None
+    iteration = Lanczos(problem.covariance_times, d, _WIDTH, _allowed_residuals, most)
+    pairs = iteration.leading_pairs(k, seed)
     if pairs is None:
         return None
     values, vectors = pairs
-    return Solution(values, lambda k: problem.axes(vectors[:k]))
+    return Solution(values, lambda k: vectors[:k] * ~problem.summary.constant)
 
 
 def _allowed_residuals(values: Floats) -> Floats:

@@ -49,6 +49,7 @@ class SparseProblem(Problem):
         self._pull = self._flat @ self._long - self._short * (self._long @ self._long) / 2
 
     def times(self, vectors: Floats) -> Floats:
+        """Rows of `vectors` times the symmetric matrix, which is never formed."""
         there, back = self._bands
         images = np.ascontiguousarray(back.times(there.times(vectors.T)).T)
         images -= np.outer(vectors @ self._pull, self._short)
