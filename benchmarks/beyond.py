@@ -1,7 +1,8 @@
 """python -m benchmarks.beyond [kernel] [sparse] [maps]: large cases through HTTP, as Markdown.
 
 Linux only. Everything runs on one core, and times are CPU seconds, so that other load matters
-little. The service's figures include the upload, the limits and storing the version.
+little. The service's figures include the upload, the limits and storing the version. The
+comparison with scikit-learn, which does none of those, is of `detector=none` in this process.
 """
 
 import os
@@ -20,6 +21,9 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import trustworthiness
 from threadpoolctl import threadpool_limits
 
+from pcaserve.pca.recipe import Recipe
+from pcaserve.pca.rows import FLOAT64_EPSILON
+from pcaserve.pca.sparse import fitting
 from tests.beyond.data import npz, post_npz, ring
 from tests.calls import fit, ok, post, score
 from tests.servers import Server
@@ -51,6 +55,11 @@ def measured(server, call, *arguments, **options):
     return result, seconds() - before, f"{peak * 1024 / 1e6:,.0f} MB"
 
 
+def cpu_timed(call, *arguments):
+    started, result = time.process_time(), call(*arguments)
+    return time.process_time() - started, result
+
+
 def kernel():
     random = np.random.default_rng(0)
     centre = random.normal(0, 0.1, (2000, 2))
@@ -76,9 +85,9 @@ def kernel():
 
 
 def sparse_case(label, matrix, k=50):
-    started = time.process_time()
-    oracle = PCA(k, svd_solver="arpack", random_state=0).fit(matrix)
-    theirs, body = time.process_time() - started, npz(matrix)
+    recipe, body = Recipe(k, standardize=False, detector="none"), npz(matrix)
+    theirs, oracle = cpu_timed(PCA(k, svd_solver="arpack", random_state=0).fit, matrix)
+    ours, _ = cpu_timed(fitting.fit, matrix, FLOAT64_EPSILON, recipe, lambda done: None)
     with fresh_server() as server:
         reply, seconds, peak = measured(
             server, post_npz, "m/versions", body, n_components=k, standardize=False
@@ -88,8 +97,8 @@ def sparse_case(label, matrix, k=50):
     variances = abs(found["explained_variance"] / oracle.explained_variance_ - 1).max()
     loadings = abs(found["components"] - oracle.components_).max()
     outcome = (
-        f"{theirs / seconds:.1f}× as fast as scikit-learn's ARPACK fit; variances agree to "
-        f"{variances:.0e}, loadings to {loadings:.0e}"
+        f"Components alone: {ours:.1f} s, {theirs / ours:.1f}× as fast as scikit-learn's ARPACK "
+        f"({theirs:.1f} s); variances agree to {variances:.0e}, loadings to {loadings:.0e}"
     )
     return f"Sparse 100,000 × 50,000, 0.1% filled, {label}", seconds, peak, outcome
 

@@ -14,7 +14,7 @@ from pcaserve.pca.fitting import fit
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import RowsInMemory
 
-SHAPES = ((1_000_000, 52), (100_000, 300), (2000, 2000), (500, 20_000))
+SHAPES = ((1_000_000, 52), (100_000, 300), (20_000, 1000), (2000, 2000), (500, 20_000))
 QUICK_SHAPES = ((20_000, 52), (3000, 300), (550, 550), (100, 2000))
 # A solver is as accurate as ours if it is within this of the exact answer, or no worse than we are.
 _TOLERANCE = 1e-9
@@ -82,7 +82,7 @@ def _without_limits(run, rows, count):
     full_seconds, exact = timed(partial(theirs, "full"))
     is_tall = len(rows) >= 10 * rows.shape[1]
     calls = {"pcaserve": partial(timed, ours)}
-    for solver in ("covariance_eigh",) if is_tall else ("randomized", "arpack"):
+    for solver in ("covariance_eigh" if is_tall else "randomized", "arpack"):
         calls[solver] = partial(timed, partial(theirs, solver))
     found = {
         name: (statistics.median(took for took, _ in runs), error(*runs[0][1]))
