@@ -25,7 +25,8 @@ _FLICKERS = 5
 _DONORS, _DONORS_TRIED = 256, 3
 # Robust deviations beyond which a cell is simply far, so that no one cell decides a comparison.
 _FAR = 4.0
-_MOST_GAP_FACTOR = 10.0
+# 2 turns a ratio of lengths into one of squares. The first gaps hide more than the second set does.
+_GAP_POWER, _MOST_GAP_FACTOR = 2.5, 10.0
 
 
 def pick(rows: Floats, positions: Integers) -> Floats:
@@ -79,8 +80,8 @@ def dither(rows: Floats, steps: Floats) -> Floats:
 
 def is_coarse(ordered: Floats) -> Flags:
     """Which lines of sorted values hold only a few levels, as quantised sensors and flags do."""
-    rises = np.diff(ordered, axis=1)
-    return np.asarray(_COARSE_REPEATS * (rises > 0).sum(axis=1) < (rises == 0).sum(axis=1))
+    low, high = ordered[:, :-1], ordered[:, 1:]
+    return np.asarray(_COARSE_REPEATS * (high > low).sum(axis=1) < (high == low).sum(axis=1))
 
 
 def step_sizes(rows: Floats) -> Floats:
@@ -146,7 +147,9 @@ class RobustUnits:
 def quantiles(rows: Floats, *shares: float) -> Floats:
     """A line for each share, of each column's observed values."""
     ordered = np.sort(survey(rows).T, axis=1)
-    last = np.maximum((~np.isnan(ordered)).sum(axis=1) - 1, 0)
+    last = np.full(len(ordered), ordered.shape[1] - 1)
+    if np.isnan(ordered[:, -1]).any():
+        last = np.maximum(last - np.isnan(ordered).sum(axis=1), 0)
     return ordered[np.arange(len(ordered)), np.rint(np.outer(shares, last)).astype(np.int64)]
 
 
@@ -180,7 +183,7 @@ def gap_factor(measure: Callable[[Floats], Floats], rows: Floats, values: Floats
     gaps = np.isnan(rows)
     thinner = measure(np.where(np.roll(gaps, len(rows) // 2, axis=0), np.nan, rows))
     ratio = np.sqrt(values).sum() / np.sqrt(thinner).sum()
-    return float(np.fmin(np.fmax(ratio, 1) ** (2 / (1 - gaps.mean())), _MOST_GAP_FACTOR))
+    return float(np.fmin(np.fmax(ratio, 1) ** (_GAP_POWER / (1 - gaps.mean())), _MOST_GAP_FACTOR))
 
 
 def redraw(gaussian: Gaussian, rows: Floats, random: np.random.Generator) -> Floats:

@@ -39,7 +39,7 @@ def learn_series(history: History) -> Series:
     positions = history.sample.positions
     surprises, dynamics = np.full(len(positions), np.nan), list[Dynamics | None]()
     for screened, regime in zip(history.regimes, history.baseline.regimes, strict=True):
-        members, rows = screened.members, history.rows[screened.members]
+        members, rows = screened.members, pick(history.rows, screened.members)
         surprises[members] = screened.held_out / regime.usual
         chosen = np.flatnonzero(_has_past(positions[members]))
         if len(chosen) < _LEAST_WINDOWS or not regime.gaussian.n_varying:
@@ -64,7 +64,8 @@ def _fit_windows(
     points: Floats, rows: Floats, chosen: Integers, epsilon: float
 ) -> tuple[Gaussian, Floats]:
     """The Gaussian of the chosen windows, and each one's held-out distance given its past."""
-    fit, windows = estimate(pick(stack(points), chosen), epsilon), pick(stack(rows), chosen)
+    windows = pick(stack(rows), chosen)
+    fit = estimate(windows if points is rows else pick(stack(points), chosen), epsilon)
     folds = [(where, Dynamics(gaussian, 1.0)) for where, gaussian in fit.folds]
 
     def measure(some: Floats) -> Floats:

@@ -168,7 +168,7 @@ def _spectra(z: Floats, folds: list[slice]) -> list[_Spectrum]:
     drift = _DRIFT if counts.min() >= _LEAST_DRIFT_ROWS else 0.0
     products = [z[fold].T @ z[fold] for fold in folds] if d <= DENSE_COLUMNS else []
     squares = np.array([np.einsum("ij,ij->j", z[fold], z[fold]) for fold in folds])
-    spectra = []
+    spectra, room = [], np.empty((0 if products else len(z) + len(folds), d))
     for left_out in range(len(folds) + 1):
         kept = np.flatnonzero(np.arange(len(folds)) != left_out)
         count = counts[kept].sum()
@@ -182,7 +182,8 @@ def _spectra(z: Floats, folds: list[slice]) -> list[_Spectrum]:
             )
             spectra.append(_Spectrum(centre, scale, np.maximum(values, 0), vectors.T))
         else:
-            factor = np.vstack([*(z[folds[index]] for index in kept), wander * count**0.5])
+            stretches = [*(z[folds[index]] for index in kept), wander * count**0.5]
+            factor = np.concatenate(stretches, out=room[: count + len(kept)])
             factor[:count] -= centre
             factor /= scale
             values, axes = leading_axes(factor, min(_WIDE_AXES, _WIDE_CELLS // d + 1))

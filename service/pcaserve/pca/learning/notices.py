@@ -64,8 +64,8 @@ def _about_history(
             f"Column {columns} holds {codes}, which looks like an error code. The detector took "
             "it as a gap. Name it in missing_values to keep it out of the components too.",
         )
-    steps = np.diff(survey(history.rows), axis=0)
-    rises, falls = np.count_nonzero(steps > 0, axis=0), np.count_nonzero(steps < 0, axis=0)
+    seen = survey(history.rows)
+    rises, falls = (seen[1:] > seen[:-1]).sum(axis=0), (seen[1:] < seen[:-1]).sum(axis=0)
     if len(one_way := np.flatnonzero((rises * falls == 0) & (rises + falls >= _ONE_WAY_STEPS))):
         yield Notice(
             "one_way_column",

@@ -9,6 +9,8 @@ from pcaserve.pca.learning.cells import RobustUnits, is_coarse, survey
 from pcaserve.pca.learning.estimation import column_means, leading_axes
 
 MOST_GROUPS, _LEAST_SPLIT_ROWS = 12, 50
+# Wider data is searched in evenly spaced columns: a state shows in many.
+_SEARCHED_COLUMNS = 4096
 _DIRECTIONS = 4
 # With fewer rows for each column, some direction is slow by chance.
 _ROWS_PER_COLUMN = 4
@@ -27,6 +29,8 @@ _STEP_RIDGE = 1e-4
 
 def split(rows: Floats, points: Floats) -> list[Integers]:
     """The groups, largest first. `points` are the rows, dithered and with their gaps filled."""
+    stride = (rows.shape[1] - 1) // _SEARCHED_COLUMNS + 1
+    rows, points = rows[:, ::stride], points[:, ::stride]
     pending, groups = [np.arange(len(rows))], list[Integers]()
     while pending:
         group, side = pending.pop(0), None
