@@ -169,8 +169,9 @@ def _resume(
 
 
 def _spend(budget: float, effort: float, rows: Floats) -> float:
-    # Gaps are looked for only where they could make the difference.
-    if effort <= budget < effort * _GAPS_EFFORT and math.isnan(np.vdot(rows, rows)):
+    # Gaps are looked for only where they could make the difference. Sparse rows have none.
+    could_matter = effort <= budget < effort * _GAPS_EFFORT and isinstance(rows, np.ndarray)
+    if could_matter and math.isnan(np.vdot(rows, rows)):
         effort *= _GAPS_EFFORT
     if effort > budget:
         raise OverBudget
