@@ -207,7 +207,7 @@ class Model:
         return None
 
 
-def _flagged(score: Floats, error: Floats, error_limit: Floats, t2: Floats) -> Scored:
+def _flagged(score: Floats, error: Floats, error_limit: Floats | float, t2: Floats) -> Scored:
     return {
         "anomaly": score > _ONE,
         "anomaly_score": score,

@@ -67,8 +67,8 @@ class Census:
         if len(empty := np.flatnonzero(unseen & np.isnan(self.low))):
             raise Invalid(
                 "empty_column",
-                f"There is no value in column {listing(names[index] for index in empty)}. "
-                "Leave it out with exclude.",
+                f"There is no value in column {listing(names[index] for index in empty.tolist())}. "
+                "Send values for it, or leave it out of the fit.",
             )
         rows = sample.rows.copy()
         rows[0, unseen], rows[-1, unseen] = self.low[unseen], self.high[unseen]

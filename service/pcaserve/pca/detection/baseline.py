@@ -64,7 +64,7 @@ class Baseline:
         gaussian, filled = regime.gaussian, regime.gaussian.fill(rows)
         distance = gaussian.distance(filled)
         score = distance / regime.limit(rate)
-        certain = gaussian.moved(rows).any(axis=1)
+        certain = np.asarray(gaussian.moved(rows).any(axis=1))
         if filled is not rows:
             score /= gaussian.limit_share(gaps, rate)
             certain |= gaps.all(axis=1)

@@ -73,7 +73,7 @@ class Gaussian:
         if len(self.axes) >= self.n_varying:
             return self._leading_whitener
         across = (np.eye(len(self.mean)) - self.axes.T @ self.axes) / self.rest**0.5
-        return self._leading_whitener @ self.axes + self._gain[:, None] * across
+        return np.asarray(self._leading_whitener @ self.axes + self._gain[:, None] * across)
 
     def distance(self, rows: Floats) -> Floats:
         """Squared Mahalanobis distances of complete rows. After `fill`, of the observed cells."""
@@ -93,7 +93,7 @@ class Gaussian:
     def limit_share(self, gaps: Flags, rate: float) -> Floats:
         """What share of a complete row's limit holds for each row with these gaps."""
         observed = np.maximum(self.n_varying - (gaps & self.varies).sum(axis=1), 1.0)
-        return chi_square(observed, rate) / chi_square(max(self.n_varying, 1.0), rate)
+        return np.asarray(chi_square(observed, rate) / chi_square(max(self.n_varying, 1.0), rate))
 
     def fill(self, rows: Floats) -> Floats:
         """The rows with each gap set to its mean given the row's other cells."""
@@ -118,7 +118,7 @@ class Gaussian:
             for members, columns in self._gap_groups(gaps):
                 links = self._precision[columns]
                 solved = np.linalg.solve(self._precision_among(columns), links)
-                stiffness[members] -= np.vecdot(links, solved, axis=1)
+                stiffness[members] -= np.vecdot(links.mT, solved.mT)
         step = pull / np.maximum(stiffness, _LEAST_VARIANCE)
         return pull * step / self.rest, np.where(self.varies, filled - step * self.scale, self.mean)
 
@@ -150,12 +150,12 @@ class Gaussian:
         along = z @ self._loadings
         if len(self.mean) <= DENSE_COLUMNS:
             drive = np.take_along_axis(along @ self._loadings.T, columns, axis=1)
-            return np.linalg.solve(self._precision_among(columns), drive[..., None])[..., 0]
+            return _solve(self._precision_among(columns), drive[..., None])[..., 0]
         missing = self._loadings[columns]
         count, rank = missing.shape[1:]
         if count <= rank:
             system = np.eye(count) - missing @ missing.mT
-            return np.linalg.solve(system, missing @ along[..., None])[..., 0]
+            return _solve(system, missing @ along[..., None])[..., 0]
         system = np.eye(rank) - missing.mT @ missing  # Woodbury's identity: the smaller system
         return (missing @ np.linalg.solve(system, along[..., None]))[..., 0]
 
@@ -188,3 +188,7 @@ class Gaussian:
     @cached_property
     def _precision(self) -> Floats:
         return np.eye(len(self.mean)) - self._loadings @ self._loadings.T
+
+
+def _solve(systems: Floats, sides: Floats) -> Floats:
+    return np.asarray(np.linalg.solve(systems, sides), np.float64)

@@ -93,7 +93,7 @@ def reset_series(series: Series, history: History) -> Series:
 
 def _has_past(positions: Integers) -> Flags:
     """For each row from the third on, whether the rows before it came right before it."""
-    return positions[LAGS:] - positions[:-LAGS] == LAGS
+    return np.asarray(positions[LAGS:] - positions[:-LAGS] == LAGS)
 
 
 def _calibrated(surprises: Floats) -> tuple[Tail, float, Tail]:

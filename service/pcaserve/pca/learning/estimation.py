@@ -140,7 +140,7 @@ def caution(points: Floats) -> float:
         return 1.0
     points = points[:, :: points.shape[1] // DENSE_COLUMNS + 1]
     total = (points - points[0]).var(axis=0) * n / (n - 1)
-    within = sum(len(fold) * fold.var(axis=0) for fold in np.array_split(points, FOLDS))
+    within = np.sum([len(fold) * fold.var(axis=0) for fold in np.array_split(points, FOLDS)], 0)
     shares = within[total > 0] / total[total > 0] / (n - FOLDS)
     share = max(float(shares.mean()), _LEAST_WITHIN_SHARE) if len(shares) else 1.0
     return min(max(_STEADY_WITHIN_SHARE / share, 1.0) ** 2, most)

@@ -57,7 +57,9 @@ def _about_history(
             "suspect_rows", f"{n_suspects:,} rows are far from all the others, or frozen. {effect}"
         )
     if history.coded.any():
-        columns = listing(names[index] for index in np.flatnonzero(history.coded.any(axis=0)))
+        columns = listing(
+            names[index] for index in np.flatnonzero(history.coded.any(axis=0)).tolist()
+        )
         codes = listing(f"{code:.8g}" for code in np.unique(history.sample.rows[history.coded]))
         yield Notice(
             "error_codes",
@@ -69,7 +71,7 @@ def _about_history(
     if len(one_way := np.flatnonzero((rises * falls == 0) & (rises + falls >= _ONE_WAY_STEPS))):
         yield Notice(
             "one_way_column",
-            f"Column {listing(names[index] for index in one_way)} moves in one direction only. If "
+            f"Column {listing(names[int(at)] for at in one_way)} moves in one direction only. If "
             "it is a counter or a clock, exclude it, or later rows will be flagged. If the rows "
             "are sorted by it, temporal=true needs them in time order.",
         )
@@ -130,10 +132,11 @@ def _about_strength(model: Model, history: History, names: Sequence[str]) -> Ite
             f"than usual to be flagged. {remedy}",
         )
     elif len(blind := np.flatnonzero(_column_inflation(model, regimes[0]) > _WEAK_COLUMN)):
+        columns = listing(names[int(at)] for at in blind)
         yield Notice(
             "weak_detector",
-            f"Only a very large fault will be flagged in column {listing(names[i] for i in blind)}"
-            f", whose range in training is far wider than its usual variation. {remedy}",
+            f"Only a very large fault will be flagged in column {columns}, whose range in "
+            f"training is far wider than its usual variation. {remedy}",
         )
 
 

@@ -87,7 +87,7 @@ class _Fitter:
         steps = self.steps if own is self.rows else cells.step_sizes(own)
         steps = np.max([steps, cells.flicker_sizes(own, steps), cells.departure_sizes(own)], axis=0)
         if len(states) == 1:
-            return steps
+            return np.asarray(steps)
         # A column that is constant in this state still steps as it does among all of them.
         return np.where(
             steps > 0, steps, cells.step_sizes(self.rows[survey(np.concatenate(states))])

@@ -80,7 +80,9 @@ def _leading(scatter: Floats, count: int) -> tuple[Floats, Floats]:
         )
     else:
         values, vectors = np.linalg.eigh(scatter)
-    return values[::-1][:count], vectors[:, ::-1][:, :count].copy()
+    return np.array(values[::-1][:count], float), np.array(
+        vectors[:, ::-1][:, :count], float, order="C"
+    )
 
 
 def _coordinates(

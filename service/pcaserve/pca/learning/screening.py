@@ -133,7 +133,7 @@ def _core_distances(z: Floats, robust: bool) -> Floats:
         distances = np.vecdot(white, white)
     distances = distances.astype(np.float64)
     if len(rows) == len(z):
-        return distances
+        return np.asarray(distances)
     if not robust and ordinary(distances, bulk=LOWER_BULK).all():
         return np.zeros(len(z))  # outliers too rare for the survey are too few to hide each other
     white = (_rough(z) - centre) @ whitener
