@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import pickle
 import re
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
@@ -23,7 +24,7 @@ from pcaserve.operations.runtime.jobs import Jobs, RunningJob
 from pcaserve.operations.runtime.uploads import Incoming, Upload, Workspace
 from pcaserve.operations.runtime.worker_process import Deferred, Progress
 from pcaserve.operations.runtime.workers import WorkerPool, ignore_progress
-from pcaserve.operations.training.plans import TRAINING, Plan
+from pcaserve.operations.training.plans import TRAINING, Made, Plan
 from pcaserve.store import versions
 from pcaserve.store.records import Idempotency, JobRecord, VersionRecord
 
@@ -105,7 +106,8 @@ class Trainer:
             )
 
         with _measured():
-            made = await self.pool.run(partial(plan.make, upload), progress)
+            path = await self.pool.run(partial(_make_to_file, plan, upload), progress)
+            made = await asyncio.to_thread(_read_made, path)
             idempotency = _idempotency(plan, key, made.upload_digest) if key else None
             record = await call(
                 versions.add_version,
@@ -118,6 +120,20 @@ class Trainer:
             )
         logger.info("stored", extra={"model": model, "version": record.version, "by": plan.origin})
         return record
+
+
+def _make_to_file(plan: Plan, upload: Upload, progress: Progress) -> Path:
+    """Through the worker's pipe, a large version would be in memory four times over."""
+    made, path = plan.make(upload, progress), upload.scratch / "made"
+    with path.open("wb") as file:
+        pickle.dump(made, file)
+    return path
+
+
+def _read_made(path: Path) -> Made:
+    with path.open("rb") as file:
+        made: Made = pickle.load(file)
+    return made
 
 
 def _digest(upload: Upload, _progress: Progress) -> str:
