@@ -21,8 +21,8 @@ from pcaserve.client.tables import JSON, NPY, Rows, Table
 Operation: TypeAlias = Literal["score", "project", "inverse", "reconstruct"]
 
 _LEADING_ROW = re.compile(r"^Row (\d+)")
-# A state takes 32 bytes a column, and httpx reads about 100 kB of headers.
-_HEADER_STATE_COLUMNS = 2000
+# A state takes 43 bytes a column, and httpx reads about 100 kB of headers.
+_HEADER_STATE_COLUMNS = 1500
 _ROW_FIELDS = (
     *("anomaly", "anomaly_score", "reconstruction_error", "reconstruction_anomaly", "t2"),
     *("missing", "scores", "reconstruction", "log_likelihood", "causes"),
