@@ -6,6 +6,7 @@ from scipy.linalg import subspace_angles
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
+from tests.calls import SAMPLES
 from tests.detection.plants import (
     NOISE,
     InBlocks,
@@ -216,3 +217,14 @@ def test_a_shutdown_frozen_at_its_last_values_is_listed_and_not_learned():
 def test_a_counter_is_named():
     (notice,) = fit(changed(CLEAN, np.s_[:, 4], np.arange(600))).findings.warnings
     assert (notice.code, "'c4'" in notice.detail) == ("one_way_column", True)
+
+
+@pytest.mark.parametrize("height", [60, 180, 1000])
+def test_one_dropout_along_the_components_is_listed_and_leaves_the_limit(height):
+    """On the pump, a row of zeros breaks hardly any correlation: it is only very far out."""
+    rows = np.loadtxt(SAMPLES / "pump.csv", delimiter=",", skiprows=1, usecols=range(1, 7))[:height]
+    clean, dirty = fit(rows), fit(np.insert(rows, 30, 0, axis=0))
+
+    assert dirty.findings.suspect_rows == (30,)
+    ratios = score(dirty, rows)["anomaly_score"] / score(clean, rows)["anomaly_score"]
+    assert np.median(ratios) == pytest.approx(1, abs=0.2)

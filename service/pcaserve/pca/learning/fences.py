@@ -18,6 +18,9 @@ _POWER_MARGIN = 3.0
 # Under that law, the log of the ratio between the i-th largest value and the next is exponential
 # with mean power / i. A jump of this many means, and by at least this factor, ends the tail.
 _JUMP_MEANS, _LEAST_JUMP = 12.0, 1.4
+# The bulk of a few columns suggests a far heavier tail than they have. So among the last few values
+# a shorter jump counts too, by the power that the tail itself shows, if it is by this factor.
+_LONE_VALUES, _LEAP_MEANS, _LEAST_LEAP = 4, 7.0, 6.0
 # So does a crowd of values of which the law explains only this share (Benjamini and Hochberg).
 _CHANCE_SHARE, _LEAST_CROWD = 0.15, 5
 # One cell 5.5 deviations out is never gross: discrete data has such jumps by nature.
@@ -48,11 +51,23 @@ def ordinary(
     upper = np.sort(values[values >= shoulder])
     above = np.arange(len(upper) - 1, 0, -1)
     after_jump = upper[:-1] * np.maximum(np.exp(_JUMP_MEANS * power / above), _LEAST_JUMP)
+    after_jump = np.minimum(after_jump, _after_leap(upper))
     crowded = shoulder * ((1 - bulk[1]) * len(values) / (_CHANCE_SHARE * above)) ** measured
     crowded[above < _LEAST_CROWD] = np.inf
     ends = np.flatnonzero(upper[1:] > np.maximum(np.minimum(after_jump, crowded), least))
     gross = ~(values <= (min(fence, upper[ends[0]]) if len(ends) else fence))
     return ~with_incidents(gross, gross | (values > _INCIDENT * shoulder))
+
+
+def _after_leap(upper: Floats) -> Floats:
+    """For each of these ascending values but the last, the most that the next may be."""
+    allowed, known = np.full(len(upper) - 1, np.inf), len(upper) - 1 - _LONE_VALUES
+    if known >= _LONE_VALUES and upper[0] > 0:
+        # Hill's estimate, with the values in doubt censored.
+        power = np.log(np.minimum(upper, upper[known]) / upper[0]).sum() / known
+        leaps = np.exp(_LEAP_MEANS * power / np.arange(_LONE_VALUES, 0, -1))
+        allowed[known:] = upper[known:-1] * np.maximum(leaps, _LEAST_LEAP)
+    return allowed
 
 
 def typical(values: Floats, trusted: Flags, degrees: int) -> Flags:
