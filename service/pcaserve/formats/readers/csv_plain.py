@@ -1,7 +1,7 @@
 """Parse blocks of CSV that hold nothing but numbers, perhaps after a column of times.
 
-With brackets at its line ends such a block is JSON, which simdjson reads about twice as fast as
-a CSV parser does, and in row order. Any block that is not so plain gives None.
+With commas for its line ends such a block is a JSON array, which simdjson reads about twice as
+fast as a CSV parser does, and in row order. Any block that is not so plain gives None.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,9 @@ from pcaserve.formats.source import Chunk, Label, Text
 from pcaserve.pca.arrays import Floats
 
 _PIECE_BYTES = 1 << 17  # with the parser's tables, it stays in the cache
+# Ends each row, to show that all are equally long. An array for each would cost a Python object.
+_MARK = -8_765_432_109_876_543
+_LINE_END = b",%d," % _MARK
 _LONGEST_TIME = 64
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 
@@ -69,12 +72,14 @@ def _translation(separator: str, decimal: str) -> bytes | None:
 
 
 def _parse(lines: bytes | bytearray, width: int) -> Floats | None:
+    marked = lines.replace(b"\n", _LINE_END)
+    height = (len(marked) - len(lines)) // (len(_LINE_END) - 1) + 1
     try:
-        rows: Any = Parser().parse(b"".join((b"[[", lines.replace(b"\n", b"],["), b"]]")))
-        numbers = rows.as_buffer(of_type="d")
+        document: Any = Parser().parse(b"".join((b"[", marked, _LINE_END[:-1], b"]")))
+        numbers = np.frombuffer(document.as_buffer(of_type="d")).reshape(height, width + 1)
     except (ValueError, TypeError, RuntimeError):
         return None
-    return np.frombuffer(numbers).reshape(-1, width) if set(map(len, rows)) == {width} else None
+    return numbers[:, :-1] if (numbers[:, -1] == _MARK).all() else None
 
 
 def _leading_time(block: bytes, separator: str) -> bytes:

@@ -70,18 +70,28 @@ class Workspace:
     async def _collect(self, chunks: AsyncIterator[bytes], memory_limit: int) -> bytes | Path:
         held: list[bytes] = []
         size = 0
-        spool: Path | None = None
         async for chunk in chunks:
             held.append(chunk)
             size += len(chunk)
-            if size > (_WRITE_BYTES if spool else memory_limit):
-                spool = spool or self.folder / "body"
-                await asyncio.to_thread(_append, spool, held)
-                held, size = [], 0
-        if spool is None:
-            return b"".join(held)
-        await asyncio.to_thread(_append, spool, held)
-        return spool
+            if size > memory_limit:
+                return await self._spool(held, chunks)
+        return b"".join(held)
+
+    async def _spool(self, held: list[bytes], chunks: AsyncIterator[bytes]) -> Path:
+        """Each write goes on while the next one's bytes arrive."""
+        path, loop = self.folder / "body", asyncio.get_running_loop()
+        writing, batch, size = loop.run_in_executor(None, _append, path, held), [], 0
+        try:
+            async for chunk in chunks:
+                batch.append(chunk)
+                size += len(chunk)
+                if size > _WRITE_BYTES:
+                    await writing
+                    writing, batch, size = loop.run_in_executor(None, _append, path, batch), [], 0
+        finally:
+            await writing
+        await asyncio.to_thread(_append, path, batch)
+        return path
 
     async def remove(self) -> None:
         if "folder" in vars(self):
