@@ -8,8 +8,8 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
-# Below these, a fit takes under half a second, or its products are too narrow to share out.
-_THREADED_SIDE, _THREADED_PRODUCTS = 200, 10**10
+# Below these, a fit takes about a tenth of a second, or its products are too narrow to share out.
+_THREADED_SIDE, _THREADED_PRODUCTS = 200, 4 * 10**9
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -17,10 +17,12 @@ def thread_environment(arrow_threads: int) -> dict[str, str]:
     """Variables that BLAS and Arrow read when they load.
 
     BLAS gets one thread. Its threads wait for each other by spinning, so beside a busy server
-    they make small products many times slower.
+    they make small products many times slower. Where a fit gets more, idle ones sleep at once:
+    NumPy and SciPy each have a pool, and one's spinning would hold up the other's work.
     """
     return {
         "OPENBLAS_NUM_THREADS": "1",
+        "OPENBLAS_THREAD_TIMEOUT": "4",
         "MKL_NUM_THREADS": "1",
         "OMP_NUM_THREADS": str(arrow_threads),
     }

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from pcaserve.pca.arrays import Floats, Integers
 from pcaserve.pca.learning.estimation import FOLDS, column_means, own_scale
 from pcaserve.pca.projection import Projection
+from pcaserve.pca.solvers.lanczos import Lanczos
 from pcaserve.pca.summary import Summary
 
 # The covariance resolves no variance under this share of its largest.
@@ -18,6 +19,8 @@ _RESOLUTION = 1e-13
 _LEAST_KEPT_VARIANCE = 0.1
 # Up to this share of the eigenvectors, finding only those is faster than finding all.
 _FEW_VECTORS = 0.12
+# From this width iterating is faster still, to a residual far below a limit's own uncertainty.
+_ITERATED_COLUMNS, _RESIDUAL = 400, 1e-6
 
 
 def held_out_distances(
@@ -74,15 +77,17 @@ def _without(
 def _leading(scatter: Floats, count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues, descending, and their vectors as columns."""
     d = len(scatter)
-    if count < _FEW_VECTORS * d:
-        values, vectors = linalg.eigh(
-            scatter, subset_by_index=(d - count, d - 1), check_finite=False
-        )
+    few = count < _FEW_VECTORS * d
+    if few and d >= _ITERATED_COLUMNS:
+        solver = Lanczos(lambda rows: rows @ scatter, d, 4, lambda found: _RESIDUAL * found, d // 2)
+        if iterated := solver.leading_pairs(count, seed=0):
+            return iterated[0], iterated[1].T
+    if few:
+        pairs = linalg.eigh(scatter, subset_by_index=(d - count, d - 1), check_finite=False)
     else:
-        values, vectors = np.linalg.eigh(scatter)
-    return np.array(values[::-1][:count], float), np.array(
-        vectors[:, ::-1][:, :count], float, order="C"
-    )
+        pairs = np.linalg.eigh(scatter)
+    values, vectors = (np.asarray(each, float)[..., ::-1][..., :count] for each in pairs)
+    return values, vectors.copy()
 
 
 def _coordinates(
