@@ -16,6 +16,7 @@ from benchmarks.harness.machine import SERVER_CORE, on_cores
 from tests.servers import PCASERVE, free_port
 
 KEY = secrets.token_hex(16)
+_PIECE_BYTES = 1 << 20
 AUTHORIZATION = {"Authorization": f"Bearer {KEY}"}
 TUNED_ALLOCATOR = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
@@ -74,6 +75,10 @@ class Server:
 
     def post(self, path, content, content_type, headers=None, **options):
         headers = {"Content-Type": content_type, **(headers or {})}
+        if isinstance(content, bytes) and len(content) > _PIECE_BYTES:
+            # httpx copies the rest of a body after each write, which would outweigh the server.
+            whole, headers["Content-Length"] = content, str(len(content))
+            content = (whole[at : at + _PIECE_BYTES] for at in range(0, len(whole), _PIECE_BYTES))
         reply = self.http.post(path, content=content, headers=headers, params=options or None)
         if not reply.is_success:
             log = self._log.read_text()[-2000:] if reply.is_server_error else ""

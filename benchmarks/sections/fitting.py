@@ -4,12 +4,14 @@ import statistics
 from functools import partial
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from benchmarks.harness.data import Plant
 from benchmarks.harness.machine import ALL_CORES, on_cores
 from benchmarks.harness.report import Table, Target
 from benchmarks.harness.run import timed
 from benchmarks.peers import pipeline
+from pcaserve.operations.runtime.resources import threads_for
 from pcaserve.pca.fitting import fit
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import RowsInMemory
@@ -18,6 +20,7 @@ SHAPES = ((1_000_000, 52), (100_000, 300), (20_000, 1000), (2000, 2000), (500, 2
 QUICK_SHAPES = ((20_000, 52), (3000, 300), (550, 550), (100, 2000))
 # A solver is as accurate as ours if it is within this of the exact answer, or no worse than we are.
 _TOLERANCE = 1e-9
+_BLAS = ThreadpoolController()
 
 
 def measure(run):
@@ -62,7 +65,9 @@ def measure(run):
 
 def _fit(rows, recipe):
     names = [f"x{index}" for index in range(rows.shape[1])]
-    return fit(RowsInMemory(rows), recipe, names, lambda done: None).model.projection
+    # BLAS gets the threads that it would in the service.
+    with _BLAS.limit(limits=1, user_api="blas"), threads_for(*rows.shape):
+        return fit(RowsInMemory(rows), recipe, names, lambda done: None).model.projection
 
 
 def _without_limits(run, rows, count):
