@@ -45,7 +45,10 @@ for example in map(str.strip, sys.stdin):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, start_server, tmp_path):
     require_program("curl")
-    server, text = start_server(), page.read_text(encoding="utf-8")
+    text = page.read_text(encoding="utf-8")
+    if " jq " in text:
+        require_program("jq")
+    server = start_server()
     folder, log = tmp_path / "checkout", tmp_path / "output.log"
     (folder / "service/pcaserve").mkdir(parents=True)
     (folder / "service/pcaserve/samples").symlink_to(ROOT / "service/pcaserve/samples")
