@@ -14,8 +14,9 @@ from pcaserve.pca.learning import notices
 from pcaserve.pca.learning.detectors import learn_detector, reset_limits
 from pcaserve.pca.learning.history import History, study
 from pcaserve.pca.learning.suspects import find_suspects
-from pcaserve.pca.lineage import Findings, Fitted, Lineage, Notice
+from pcaserve.pca.lineage import PREVIEW_ROWS, PREVIEW_SCORES, Findings, Fitted, Lineage, Notice
 from pcaserve.pca.model import Model
+from pcaserve.pca.overflow import unchecked
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import Rows
 from pcaserve.pca.sample import Sample, merge_samples
@@ -37,13 +38,9 @@ __all__ = [
 Progress: TypeAlias = Callable[[float], None]
 
 _LISTED_SUSPECTS = 1000
-_PREVIEW_ROWS, _PREVIEW_SCORES = 2000, 20
 # The share of the work that the first pass over the rows is reported as.
 _FIRST_PASS = 0.7
 _NO_ROWS = np.empty(0, dtype=np.int64)
-
-# Gross cells may overflow on their way to being set aside.
-_unchecked = np.errstate(over="ignore", invalid="ignore", divide="ignore")
 
 
 def fit(rows: Rows, recipe: Recipe, names: Sequence[str], progress: Progress) -> Fitted:
@@ -74,7 +71,7 @@ def update(
     return _fit(rows, recipe, names, progress, replace(lineage, summary=summary, sample=sample))
 
 
-@_unchecked
+@unchecked
 def fit_summary(summary: Summary, sample: Sample, recipe: Recipe, names: Sequence[str]) -> Fitted:
     """Fit complete rows that are out of reach, such as a cluster's merged partitions.
 
@@ -88,7 +85,7 @@ def fit_summary(summary: Summary, sample: Sample, recipe: Recipe, names: Sequenc
     return _assemble(decompose_summary(summary, recipe), sample, history, suspects, recipe, names)
 
 
-@_unchecked
+@unchecked
 def calibrate(
     model: Model,
     lineage: Lineage,
@@ -120,7 +117,7 @@ def calibrate(
     return Fitted(model, lineage, _findings("", constant, census.missing, suspects, warnings))
 
 
-@_unchecked
+@unchecked  # gross cells may overflow on their way to being set aside
 def _fit(
     rows: Rows, recipe: Recipe, names: Sequence[str], progress: Progress, prior: Lineage
 ) -> Fitted:
@@ -176,11 +173,11 @@ def _assemble(
 
 
 def _with_preview(lineage: Lineage, model: Model, sample: Sample) -> Lineage:
-    step = (len(sample.rows) - 1) // _PREVIEW_ROWS + 1
+    step = (len(sample.rows) - 1) // PREVIEW_ROWS + 1
     projection = model.projection
     if projection.whiten == "zca":
         projection = replace(projection, whiten=True)
-    count = min(projection.n_components, _PREVIEW_SCORES)
+    count = min(projection.n_components, PREVIEW_SCORES)
     scores = projection.project(model.fill(sample.rows[::step]), count)
     shown = np.isfinite(scores).all(axis=1)
     return replace(lineage, preview=scores[shown], preview_rows=sample.positions[::step][shown])

@@ -9,6 +9,8 @@ from pcaserve.pca.model import Model
 from pcaserve.pca.sample import Sample
 from pcaserve.pca.summary import Summary
 
+PREVIEW_ROWS, PREVIEW_SCORES = 2000, 20
+
 
 @dataclass(frozen=True)
 class Lineage:

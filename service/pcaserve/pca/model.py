@@ -15,6 +15,7 @@ from pcaserve.pca.detection.fused import FUSED_COLUMNS, Fused
 from pcaserve.pca.detection.gaussian import Gaussian, has_gaps
 from pcaserve.pca.detection.series import SeriesState
 from pcaserve.pca.detection.tail import REFERENCE_RATE
+from pcaserve.pca.overflow import finite, unchecked
 from pcaserve.pca.projection import Projection
 from pcaserve.pca.results import Causes, Question, Scored
 
@@ -24,9 +25,6 @@ __all__ = ["Model", "SeriesState"]
 _PIECE_CELLS = 2**16
 _LEAST_PIECE_ROWS = 32
 _ONE = np.ones(())  # NumPy compares with an array faster than with a Python number
-
-# Overflow is found in the results, where it can be traced to its row.
-_unchecked = np.errstate(over="ignore", invalid="ignore", divide="ignore")
 
 
 @dataclass(frozen=True)
@@ -54,20 +52,20 @@ class Model:
         """The state that gave these values, or None if no series of this width can have."""
         return SeriesState.from_array(values, self.n_features)
 
-    @_unchecked
+    @unchecked
     def project(self, rows: Floats, n_components: int | None = None) -> Floats:
-        return _finite(self.projection.project(self.fill(rows), n_components))
+        return finite(self.projection.project(self.fill(rows), n_components))
 
-    @_unchecked
+    @unchecked
     def reconstruct(self, rows: Floats) -> Floats:
-        return _finite(self.projection.reconstruct(self.fill(rows)))
+        return finite(self.projection.reconstruct(self.fill(rows)))
 
-    @_unchecked
+    @unchecked
     def inverse(self, scores: Floats) -> Floats:
         if has_gaps(scores):
             row = int(np.isnan(scores).any(axis=1).argmax())
             raise InvalidRow("missing_values", "A score is missing. Send 0 to leave it out.", row)
-        return _finite(self.projection.inverse(scores))
+        return finite(self.projection.inverse(scores))
 
     def fill(self, rows: Floats) -> Floats:
         """The rows with each gap set to the value that the model expects there."""
@@ -135,7 +133,7 @@ class Model:
             score = (sums[2:] * [[each.limit(own) / each.limit(rate)] for each in regimes]).min(0)
         return _flagged(score, error, limit, t2), after
 
-    @_unchecked
+    @unchecked
     def _score_piece(
         self, rows: Floats, question: Question, state: SeriesState | None
     ) -> tuple[Scored, SeriesState | None]:
@@ -161,26 +159,26 @@ class Model:
                 recent = Recent(stuck, match.score <= 1, state.blame)
             if not detector.weighted:
                 score = np.maximum(error / limit, CERTAIN_SCORE * match.certain)
-            scored = _flagged(_finite(score), error, limit, t2)
-        _finite(error + t2)
+            scored = _flagged(finite(score), error, limit, t2)
+        finite(error + t2)
         scored["missing"] = gaps.sum(axis=1)
         self._add_extras(scored, filled, question)
         if "causes" in question.include:
             causes, blame = find_causes(self._gaussians, regimes, rows, recent, question.n_causes)
-            _finite(causes.share + causes.expected)
+            finite(causes.share + causes.expected)
             scored["causes"] = causes
             if after and blame is not None:
                 after = replace(after, blame=blame)
         return scored, after
 
-    @_unchecked
+    @unchecked
     def _add_extras(self, scored: Scored, filled: Floats, question: Question) -> None:
         if "scores" in question.include:
-            scored["scores"] = _finite(self.projection.project(filled))
+            scored["scores"] = finite(self.projection.project(filled))
         if "reconstruction" in question.include:
-            scored["reconstruction"] = _finite(self.projection.reconstruct(filled))
+            scored["reconstruction"] = finite(self.projection.reconstruct(filled))
         if "log_likelihood" in question.include:
-            scored["log_likelihood"] = _finite(self.projection.log_likelihood(filled))
+            scored["log_likelihood"] = finite(self.projection.log_likelihood(filled))
 
     @cached_property
     def _height(self) -> int:
@@ -193,7 +191,7 @@ class Model:
         return [regime.gaussian for regime in self.detector.baseline.regimes]
 
     @cached_property
-    @_unchecked
+    @unchecked
     def _fused(self) -> Fused | None:
         if self.n_features > FUSED_COLUMNS:
             return None
@@ -215,20 +213,6 @@ def _flagged(score: Floats, error: Floats, error_limit: Floats | float, t2: Floa
         "reconstruction_anomaly": error > error_limit,
         "t2": t2,
     }
-
-
-def _finite(values: Floats) -> Floats:
-    """The values, which have a line for each row, if all are finite."""
-    if not np.vdot(values, values) < np.inf:
-        fine = np.isfinite(values).reshape(len(values), -1).all(axis=1)
-        if not fine.all():
-            raise InvalidRow(
-                "out_of_range",
-                "A value is so far from the training rows that the result overflows. "
-                "Check its unit, or send it as missing.",
-                int(fine.argmin()),
-            )
-    return values
 
 
 def _joined(pieces: list[Scored]) -> Scored:

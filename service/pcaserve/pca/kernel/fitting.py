@@ -15,10 +15,11 @@ from pcaserve.pca.kernel.notices import about_strength
 from pcaserve.pca.kernel.preimage import Preimage
 from pcaserve.pca.kernel.projection import Embedding, KernelProjection
 from pcaserve.pca.kernel.solving import Solved, solve
+from pcaserve.pca.overflow import unchecked
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.residual import learning
 from pcaserve.pca.residual.learning import ResidualFit
-from pcaserve.pca.residual.model import ResidualModel, unchecked
+from pcaserve.pca.residual.model import ResidualModel
 from pcaserve.pca.rows import Rows, RowsInMemory
 from pcaserve.pca.solvers.problem import Problem
 from pcaserve.pca.sources import within

@@ -9,7 +9,7 @@ from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.tail import Tail
 from pcaserve.pca.kernel.projection import KernelProjection
-from pcaserve.pca.lineage import Findings, Lineage, Notice
+from pcaserve.pca.lineage import PREVIEW_ROWS, PREVIEW_SCORES, Findings, Lineage, Notice
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.residual.model import Matrix, ResidualModel, Tails
 from pcaserve.pca.sparse.projection import SparseProjection
@@ -22,7 +22,6 @@ HELD_OUT_ROWS = 8192
 # held-out row of a time series in the fit; whole fifths would cut pieces out of sorted data.
 _FOLDS, _RUNS = 5, 50
 _LEAST_ROWS_ABOVE = 2
-_PREVIEW_ROWS, _PREVIEW_SCORES = 2000, 20
 
 
 @dataclass(frozen=True)
@@ -101,9 +100,9 @@ def finish(
         )
         warnings += (Notice("components_capped", detail),)
         recipe = replace(recipe, n_components=k)
-    shown = np.linspace(0, len(positions) - 1, min(len(positions), _PREVIEW_ROWS)).astype(np.int64)
+    shown = np.linspace(0, len(positions) - 1, min(len(positions), PREVIEW_ROWS)).astype(np.int64)
     unrotated = replace(projection, whiten=bool(projection.whiten))
-    preview = unrotated.project(rows[shown], min(k, _PREVIEW_SCORES))
+    preview = unrotated.project(rows[shown], min(k, PREVIEW_SCORES))
     lineage = Lineage(preview=preview, preview_rows=positions[shown])
     return ResidualFit(model, lineage, findings(model, solver, constant, warnings), recipe)
 

@@ -5,19 +5,17 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from pcaserve.errors import Invalid, InvalidRow
+from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.baseline import CERTAIN_SCORE
 from pcaserve.pca.detection.tail import Tail
 from pcaserve.pca.kernel.projection import KernelProjection
+from pcaserve.pca.overflow import finite, unchecked
 from pcaserve.pca.results import Question, Scored
 from pcaserve.pca.sparse.projection import SparseProjection
 
 # A dense block of rows or, for a sparse projection, a CSR array too.
 Matrix: TypeAlias = Any
-
-# Overflow is found in the results, where it can be traced to its row.
-unchecked = np.errstate(over="ignore", invalid="ignore", divide="ignore")
 
 
 @dataclass(frozen=True)
@@ -105,10 +103,4 @@ def _check_reachable(limit: float, projection: KernelProjection) -> None:
 
 
 def _finite(values: Floats) -> Floats:
-    fine = np.isfinite(values).reshape(len(values), -1).all(axis=1)
-    if not fine.all():
-        detail = (
-            "A value is so far from the training rows that the result overflows. Check its unit."
-        )
-        raise InvalidRow("out_of_range", detail, int(fine.argmin()))
-    return np.ascontiguousarray(values)
+    return np.ascontiguousarray(finite(values, "Check its unit."))  # these models take no gaps

@@ -8,10 +8,11 @@ import numpy as np
 from pcaserve.pca.arrays import Floats, Integers
 from pcaserve.pca.decomposition import check_shape
 from pcaserve.pca.lineage import Notice
+from pcaserve.pca.overflow import unchecked
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.residual import learning
 from pcaserve.pca.residual.learning import ResidualFit
-from pcaserve.pca.residual.model import ResidualModel, unchecked
+from pcaserve.pca.residual.model import ResidualModel
 from pcaserve.pca.sparse.problem import SparseProblem
 from pcaserve.pca.sparse.projection import Sparse
 from pcaserve.pca.sparse.solving import solve
