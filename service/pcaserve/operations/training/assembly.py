@@ -1,9 +1,11 @@
 """Turns a fitted model into the contents of a version, wherever it was fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
+from pcaserve.formats.columns import Selection
+from pcaserve.formats.training import Reading
 from pcaserve.operations.description import DataReport, Facts, Notice, TableReport
 from pcaserve.operations.options import FitOptions
 from pcaserve.pca.fitting import Fitted
@@ -20,6 +22,19 @@ class Provenance:
     parent: int | None
     n_rows: int  # in this upload
     n_samples: int  # behind the components
+
+
+def selection_of(options: FitOptions) -> Selection:
+    return Selection(options.columns, options.exclude, options.missing_values)
+
+
+def column_labels(names: Sequence[str] | None, width: int) -> Sequence[str]:
+    """What a fit's warnings call the columns."""
+    return names or [f"column {number + 1}" for number in range(width)]
+
+
+def report_of(reading: Reading, digest: str) -> TableReport:
+    return TableReport.model_validate(asdict(replace(reading, preview=[])) | {"digest": digest})
 
 
 def assemble(

@@ -17,7 +17,7 @@ from pcaserve.formats.columns import Layout
 from pcaserve.formats.media import NPZ
 from pcaserve.operations import compatibility
 from pcaserve.operations.options import FitOptions
-from pcaserve.operations.training.assembly import Provenance, assemble
+from pcaserve.operations.training.assembly import Provenance, assemble, column_labels
 from pcaserve.operations.training.cluster_parts import (
     Share,
     join,
@@ -55,8 +55,7 @@ def fit(
             summary, whole = table.summarize(precise=True)
         sample = table.sample(whole.heights, summary.epsilon)
 
-    labels = layout.names or [f"column {number + 1}" for number in range(layout.width)]
-    fitted = fit_summary(summary, sample, recipe, labels)
+    fitted = fit_summary(summary, sample, recipe, column_labels(layout.names, layout.width))
     digest = hashlib.sha256("".join(whole.digests).encode()).hexdigest()
     report = report.model_copy(update={"digest": f"sha256:{digest}"})
     provenance = Provenance("fit", None, summary.n_rows, summary.n_rows)

@@ -4,7 +4,7 @@ import glob
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +17,7 @@ from pcaserve.formats.training import TrainingTable, read_training
 from pcaserve.operations.description import TableReport
 from pcaserve.operations.options import FitOptions
 from pcaserve.operations.runtime.uploads import Upload
+from pcaserve.operations.training.assembly import report_of, selection_of
 from pcaserve.pca.arrays import Floats, Integers
 from pcaserve.pca.sources import pieces, within
 from pcaserve.pca.summary import Summary, merge, summarize
@@ -48,15 +49,14 @@ def find_parts(patterns: Sequence[str]) -> list[Path]:
 
 def survey(part: Body, options: FitOptions, limits: Limits) -> tuple[Layout, TableReport] | None:
     """The first part that has rows decides the columns of all."""
-    selection = Selection(options.columns, options.exclude, options.missing_values)
-    with _opened(part, selection, limits) as (table, _):
+    with _opened(part, selection_of(options), limits) as (table, _):
         if table is None:
             return None
         ignored = table.reading.ignored_columns
         # Later parts may well have values there, which would be left out unseen.
         if empty := [each.column for each in ignored if each.reason == "empty"]:
             raise one_machine_only(f"{listing(empty)} is empty. Leave it out with --exclude.")
-        report = TableReport.model_validate(asdict(table.reading) | {"digest": ""})
+        report = report_of(table.reading, digest="")
         return Layout(table.shape[1], table.names, options.missing_values), report
 
 

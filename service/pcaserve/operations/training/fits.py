@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from pcaserve.formats.columns import Layout, Selection
 from pcaserve.formats.sparse import SparseTable, read_sparse_training
@@ -14,7 +14,13 @@ from pcaserve.operations.registry.served import Served
 from pcaserve.operations.runtime.resources import threads_for
 from pcaserve.operations.runtime.uploads import Upload
 from pcaserve.operations.runtime.worker_process import Deferred, Progress
-from pcaserve.operations.training.assembly import Provenance, assemble
+from pcaserve.operations.training.assembly import (
+    Provenance,
+    assemble,
+    column_labels,
+    report_of,
+    selection_of,
+)
 from pcaserve.operations.training.plans import Made
 from pcaserve.pca import fitting
 from pcaserve.pca.fitting import Lineage
@@ -28,7 +34,7 @@ _READING_SHARE, _SMALL_READING_SHARE = 0.7, 0.1
 
 
 def fit(options: FitOptions, upload: Upload, progress: Progress) -> Made:
-    table, report = _read(upload, _selection(options), options, progress)
+    table, report = _read(upload, selection_of(options), options, progress)
     options = compatibility.settle(options, isinstance(table, SparseTable))
     progress = _after_reading(progress, options)
     if compatibility.kind_of(options) == "dense":
@@ -81,7 +87,7 @@ def calibrate(
 
 
 def dry_run(model: str, options: FitOptions, upload: Upload, progress: Progress) -> DryRun:
-    table, report = _read(upload, _selection(options), options, progress)
+    table, report = _read(upload, selection_of(options), options, progress)
     compatibility.settle(options, isinstance(table, SparseTable))
     return DryRun(
         model=model,
@@ -93,12 +99,8 @@ def dry_run(model: str, options: FitOptions, upload: Upload, progress: Progress)
     )
 
 
-def _selection(options: FitOptions) -> Selection:
-    return Selection(options.columns, options.exclude, options.missing_values)
-
-
 def _labels(table: TrainingTable) -> Sequence[str]:
-    return table.names or [f"column {number + 1}" for number in range(table.shape[1])]
+    return column_labels(table.names, table.shape[1])
 
 
 def _read(
@@ -113,8 +115,7 @@ def _read(
         table = read(
             file, wanted, upload.limits, upload.scratch, lambda done: progress(done * share)
         )
-    reading = asdict(replace(table.reading, preview=[]))
-    return table, TableReport.model_validate(reading | {"digest": digest.result()})
+    return table, report_of(table.reading, digest.result())
 
 
 def _after_reading(progress: Progress, options: FitOptions) -> Progress:
