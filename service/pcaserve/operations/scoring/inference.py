@@ -7,13 +7,13 @@ from pathlib import Path
 from pcaserve.errors import Invalid, quote, suggestion
 from pcaserve.formats import tensors
 from pcaserve.formats.batch import Batch, blocks_of
-from pcaserve.formats.body import Body, Limits
+from pcaserve.formats.body import Body
+from pcaserve.formats.media import unwrap
 from pcaserve.formats.results import Results
 from pcaserve.formats.tensors import InferenceRequest
-from pcaserve.formats.unpacking import gunzip
 from pcaserve.operations.options import ScoreOptions, parse_options
 from pcaserve.operations.registry.served import Served
-from pcaserve.operations.scoring.tasks import Answer, Task, results
+from pcaserve.operations.scoring.tasks import Answer, Room, Task, results
 
 JSON_LENGTH = "json_length"
 
@@ -41,19 +41,9 @@ class Inference:
     json_length: int | None
     pinned: bool
 
-    def answer(
-        self,
-        served: Served,
-        body: Body,
-        state: str | None,
-        limits: Limits,
-        budget: float,
-        scratch: Path | None,
-    ) -> Answer:
-        content = body.content
-        if body.gzipped:
-            content = gunzip(content, limits, scratch and scratch / "request")
-        request, values = tensors.read_request(content, self.json_length, limits)
+    def answer(self, served: Served, body: Body, state: str | None, room: Room) -> Answer:
+        scratch, content = room.scratch, unwrap(body, room.limits, room.scratch).content
+        request, values = tensors.read_request(content, self.json_length, room.limits)
         parameters = _checked_parameters(request)
         outputs = _chosen_outputs(served, request, parameters.get("binary_data_output") is True)
         options = {
@@ -65,7 +55,7 @@ class Inference:
         batch = Batch(blocks_of(table, served.layout), str(parameters.get("state") or "") or state)
 
         result = Answer({})
-        parts = results(served, task, batch, batch.state, limits, budget, result)
+        parts = results(served, task, batch, batch.state, room, result)
         scored = Results(parts, result.envelope.copy, None, scratch)
         head: dict[str, object] = {
             "model_name": served.record.model,

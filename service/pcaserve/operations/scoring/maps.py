@@ -4,7 +4,6 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from math import inf
 
 import numpy as np
 
@@ -73,9 +72,10 @@ def _leading_scores(
         served = replace(served, model=model)
     count = options.n_components or min(served.facts.n_components, MAX_MAP_SCORES)
     task, totals = tasks.Task("project", JSON, n_components=count), tasks.Answer({})
-    batch = tasks.read_rows(served, upload.body, upload.limits, upload.scratch)
+    room = tasks.Room(upload.limits, scratch=upload.scratch)
+    batch = tasks.read_rows(served, upload.body, room)
     parts = []
-    for part in tasks.results(served, task, batch, batch.state, upload.limits, inf, totals):
+    for part in tasks.results(served, task, batch, batch.state, room, totals):
         if totals.rows > MAX_ROWS:
             raise TooLarge("too_many_rows", f"A map takes up to {MAX_ROWS:,} rows. Send a sample.")
         parts.append(part)

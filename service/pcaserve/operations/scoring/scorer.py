@@ -5,12 +5,10 @@ others. So each request runs in the nearest place that its size allows.
 """
 
 import asyncio
-import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from functools import lru_cache, partial
 from typing import Protocol
 
 from pcaserve.errors import TooLarge
@@ -22,7 +20,7 @@ from pcaserve.operations.registry.served import Served
 from pcaserve.operations.runtime.uploads import Workspace
 from pcaserve.operations.runtime.worker_process import Progress
 from pcaserve.operations.runtime.workers import WorkerPool
-from pcaserve.operations.scoring.tasks import Answer, OverBudget
+from pcaserve.operations.scoring.tasks import Answer, OverBudget, Room
 
 # About as many bytes as are parsed in a millisecond or two, and a few milliseconds of effort.
 MAX_LOOP_BYTES = 8 << 20
@@ -38,15 +36,7 @@ _THREAD_UNPACKED_BYTES = 32 << 20
 class Asking(Protocol):
     """What a door asks of a version. It must pickle, to run in another process."""
 
-    def answer(
-        self,
-        served: Served,
-        body: Body,
-        state: str | None,
-        limits: Limits,
-        budget: float,
-        scratch: Path | None,
-    ) -> Answer: ...
+    def answer(self, served: Served, body: Body, state: str | None, room: Room) -> Answer: ...
 
 
 def memory_limit(content_type: str) -> int:
@@ -62,7 +52,8 @@ class Scorer:
         self._threads = ThreadPoolExecutor(threads, "scoring")
         self._limits = limits
         unpacked = min(limits.max_unpacked_bytes, _THREAD_UNPACKED_BYTES)
-        self._thread_limits = replace(limits, max_unpacked_bytes=unpacked)
+        self._on_loop = Room(limits, _LOOP_BUDGET)
+        self._in_thread = Room(replace(limits, max_unpacked_bytes=unpacked), _THREAD_BUDGET)
         self._counters = counters
 
     def answer_at_once(
@@ -71,11 +62,10 @@ class Scorer:
         """The answer, if it is little enough work for the event loop."""
         if not isinstance(body.content, bytes) or body.gzipped:
             return None
-        limit = _LOOP_BYTES.get(body.content_type) or _loop_bytes(body.content_type)
-        if len(body.content) > limit:
+        if len(body.content) > _loop_bytes(body.content_type):
             return None
         try:
-            result = task.answer(served, body, state, self._limits, _LOOP_BUDGET, None)
+            result = task.answer(served, body, state, self._on_loop)
         except OverBudget:
             return None
         return self._counted(served, result)
@@ -94,14 +84,11 @@ class Scorer:
         if _suits_a_thread(body):
             with suppress(OverBudget, TooLarge):
                 loop = asyncio.get_running_loop()
-                result = await loop.run_in_executor(
-                    self._threads, call, self._thread_limits, _THREAD_BUDGET, None
-                )
+                result = await loop.run_in_executor(self._threads, call, self._in_thread)
                 return self._counted(served, result)
         with nullcontext() if admitted else self.pool.admission():
-            result = await self.pool.run(
-                partial(_in_worker, call, self._limits, workspace.subfolder())
-            )
+            room = Room(self._limits, scratch=workspace.subfolder())
+            result = await self.pool.run(partial(_in_worker, call, room))
         return self._counted(served, result)
 
     async def close(self) -> None:
@@ -119,6 +106,7 @@ class Scorer:
         return result
 
 
+@lru_cache(maxsize=64)
 def _loop_bytes(content_type: str) -> int:
     if unpacks_large(content_type):
         return 0
@@ -134,5 +122,5 @@ def _suits_a_thread(body: Body) -> bool:
     )
 
 
-def _in_worker(call: partial[Answer], limits: Limits, scratch: Path, _progress: Progress) -> Answer:
-    return call(limits, math.inf, scratch)
+def _in_worker(call: partial[Answer], room: Room, _progress: Progress) -> Answer:
+    return call(room)

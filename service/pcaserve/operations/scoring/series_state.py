@@ -1,7 +1,6 @@
 """The `state` string, which lets a temporal series continue on any replica."""
 
 import base64
-import binascii
 import hashlib
 import struct
 from functools import lru_cache
@@ -31,7 +30,7 @@ def decode_state(served: Served, text: str, pinned: bool) -> tuple[SeriesState |
     """
     try:
         raw = base64.b64decode(text, altchars=b"-_", validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise _damaged() from None
     payload, digest = raw[:-_DIGEST_BYTES], raw[-_DIGEST_BYTES:]
     if len(payload) < _HEADER.size or len(payload) % 8 or _digest(payload) != digest:

@@ -40,6 +40,15 @@ class Answer:
     missing_cells: int = 0
 
 
+@dataclass(frozen=True)
+class Room:
+    """What a request may use where it runs."""
+
+    limits: Limits
+    budget: float = math.inf  # of effort
+    scratch: Path | None = None
+
+
 class OverBudget(Exception):
     """The rows are more work than may be done where the call was made."""
 
@@ -60,36 +69,28 @@ class Task:
             1 if self.operation == "score" and not self.question.include else _MATRIX_REPLY_EFFORT
         )
 
-    def answer(
-        self,
-        served: Served,
-        body: Body,
-        state: str | None,
-        limits: Limits,
-        budget: float,
-        scratch: Path | None,
-    ) -> Answer:
+    def answer(self, served: Served, body: Body, state: str | None, room: Room) -> Answer:
         if self.operation == "inverse":
-            batch = read_batch(body, served.score_layout, limits, scratch)
+            batch = read_batch(body, served.score_layout, room.limits, room.scratch)
         else:
-            batch = read_rows(served, body, limits, scratch)
+            batch = read_rows(served, body, room)
         result = Answer(served.identity)
         if self.operation in ("inverse", "reconstruct"):
             result.envelope["columns"] = served.facts.columns
-        parts = results(served, self, batch, batch.state or state, limits, budget, result)
+        parts = results(served, self, batch, batch.state or state, room, result)
         result.content = write_reply(
-            self.reply_type, parts, result.envelope.copy, served.layout.names, scratch
+            self.reply_type, parts, result.envelope.copy, served.layout.names, room.scratch
         )
         return result
 
 
-def read_rows(served: Served, body: Body, limits: Limits, scratch: Path | None) -> Batch:
+def read_rows(served: Served, body: Body, room: Room) -> Batch:
     """The body's rows, in the form that this version takes."""
     if served.kind == "sparse":
         from pcaserve.formats.sparse import read_sparse_batch  # plain models never load it
 
-        return read_sparse_batch(body, served.layout, limits, scratch)
-    return read_batch(body, served.layout, limits, scratch)
+        return read_sparse_batch(body, served.layout, room.limits, room.scratch)
+    return read_batch(body, served.layout, room.limits, room.scratch)
 
 
 def results(
@@ -97,20 +98,19 @@ def results(
     task: Task,
     batch: Batch,
     state: str | None,
-    limits: Limits,
-    budget: float,
+    room: Room,
     result: Answer,
 ) -> Iterator[Part]:
     """Each piece's results. The totals and the series' next state are left in `result`."""
     series = _resume(served, task, state, result.envelope) if state else None
-    width, plain = served.layout.width, served.kind == "dense"
+    width, plain, budget = served.layout.width, served.kind == "dense", room.budget
     if not plain:
         compatibility.require(served.kind, *task.question.include)
         width = _reply_width(served, task)  # a sparse row's own cells are never written out
     for block in batch.blocks:
         height = block.values.shape[0]
         budget = _spend(budget, height * served.row_effort * task.effort, block.values)
-        if (result.rows + height) * width * 8 > limits.max_unpacked_bytes:
+        if (result.rows + height) * width * 8 > room.limits.max_unpacked_bytes:
             raise TooLarge("too_many_rows", "The rows are too many for one request. Send fewer.")
         for piece in (block,) if height * width <= _PIECE_CELLS else _pieces(block, width):
             try:
