@@ -102,6 +102,7 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if self._claim and not self.server_state.lame_duck:
             content = b"".join(self._chunks)
+            self._chunks = [content]  # so that a hand-over does not join them again
             if reply := self._shortcut.answer(
                 self._claim, content, self.server_state.default_headers
             ):
@@ -144,7 +145,7 @@ class Connection(HttpToolsProtocol):
         parser = self.parser
         return (
             self._may_claim
-            and (self.cycle is None or self.cycle.response_complete)
+            and not self._answering()
             and not self.flow.write_paused
             and parser.get_method() == b"POST"
             and parser.get_http_version() == "1.1"

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from pcaserve.api.exchange import Exchange
 from pcaserve.operations import references
 from pcaserve.operations.references import ALIAS_PATTERN, NAME_PATTERN, VERSION_PATTERN, Reference
+from pcaserve.operations.registry.served import Served
 from pcaserve.operations.service import Service
 
 REFERENCE_PATTERN = f"^{NAME_PATTERN}(@({VERSION_PATTERN}|{ALIAS_PATTERN}))?$"
@@ -45,6 +46,11 @@ TheService = Annotated[Service, Depends(_service)]
 TheExchange = Annotated[Exchange, Depends(_exchange)]
 ModelName = Annotated[str, Depends(_name)]
 ModelReference = Annotated[Reference, Depends(_reference)]
+
+
+def version_headers(served: Served) -> dict[str, str]:
+    """Which version a reply is about, where its body has no room to say so."""
+    return {f"Pcaserve-{name.title()}": str(value) for name, value in served.identity.items()}
 
 
 def json_reply(

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import orjson
@@ -14,7 +13,7 @@ from pcaserve.api.exchange import Exchange
 from pcaserve.api.gateway import WEBSOCKET, Door
 from pcaserve.api.scoring import read_task
 from pcaserve.errors import ServiceError, internal_error
-from pcaserve.formats.body import Body
+from pcaserve.formats.body import Body, read_content
 from pcaserve.formats.media import JSON, NPY
 from pcaserve.operations.references import Reference
 from pcaserve.operations.runtime.uploads import Workspace
@@ -68,9 +67,9 @@ class _Series:
             await workspace.remove()
 
     def _take(self, result: Answer) -> bytes:
-        content, state = result.content, result.envelope.get("state")
+        state = result.envelope.get("state")
         self._state = state if isinstance(state, str) else None
-        return content.read_bytes() if isinstance(content, Path) else content
+        return read_content(result.content)
 
 
 class StreamConnection(WebSocketsSansIOProtocol):

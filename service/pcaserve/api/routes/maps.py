@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from pcaserve.api.context import ModelReference, TheExchange, TheService
+from pcaserve.api.context import ModelReference, TheExchange, TheService, version_headers
 from pcaserve.api.documentation import BINARY, documented, table_body
 from pcaserve.api.routes.jobs import Job, accepted, wants_job
 from pcaserve.api.schemas import MapReply
@@ -33,8 +33,7 @@ async def lay_out(
     incoming = exchange.incoming(service.settings.max_body_bytes)
     served, outcome = await draw_map(service, reference, options, incoming, reply_type, as_job)
     if isinstance(outcome, bytes):
-        headers = {f"Pcaserve-{k.title()}": str(v) for k, v in served.identity.items()}
-        return Response(outcome, headers=headers, media_type=reply_type)
+        return Response(outcome, headers=version_headers(served), media_type=reply_type)
     reply = accepted(outcome)
     if not as_job:
         del reply.headers["Preference-Applied"]

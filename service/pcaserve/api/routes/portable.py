@@ -6,7 +6,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from pcaserve.api.context import ModelName, ModelReference, TheExchange, TheService
+from pcaserve.api.context import ModelName, ModelReference, TheExchange, TheService, version_headers
 from pcaserve.api.documentation import BINARY, documented, schema_of
 from pcaserve.api.routes.fits import VERSION_HEADERS, carry_out
 from pcaserve.api.routes.jobs import Job
@@ -56,11 +56,9 @@ async def export(reference: ModelReference, exchange: TheExchange, service: TheS
     """The version as one file. It needs a write key, as it holds a sample of the training rows."""
     suffix = exchange.options(_ExportOptions).format
     served, content = await service.export(reference, as_onnx=suffix == "onnx")
-    model, version = served.record.model, str(served.record.version)
-    headers = {
-        "Content-Disposition": f'attachment; filename="{model}-{version}.{suffix}"',
-        "Pcaserve-Model": model,
-        "Pcaserve-Version": version,
+    file_name = f"{served.record.model}-{served.record.version}.{suffix}"
+    headers = version_headers(served) | {
+        "Content-Disposition": f'attachment; filename="{file_name}"'
     }
     return Response(content, headers=headers, media_type=_FILE)
 

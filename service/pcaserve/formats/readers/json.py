@@ -1,6 +1,7 @@
 """JSON: {"rows": [[…]], "columns": […]} or {"rows": [{"name": value}]}."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from itertools import chain
@@ -11,7 +12,7 @@ import orjson
 from simdjson import Parser
 
 from pcaserve.errors import Invalid, Malformed, ServiceError, quote, suggestion
-from pcaserve.formats.body import first_bytes, size_of
+from pcaserve.formats.body import first_bytes, read_content, size_of
 from pcaserve.formats.cells import chunk_from_cells
 from pcaserve.formats.columns import Selection, refuse_duplicates
 from pcaserve.formats.names import fold
@@ -37,7 +38,7 @@ _FLOAT64 = np.dtype(np.float64)
 def read(upload: Upload) -> Source:
     upload.limits.check_document(size_of(upload.content), "A JSON body")
     _refuse_early(upload)
-    content = upload.content if isinstance(upload.content, bytes) else upload.content.read_bytes()
+    content = read_content(upload.content)
     if plain := plain_matrix(content):
         return matrix_source(*plain)
     rows, names, state = _open_document(load(content))
@@ -102,7 +103,7 @@ def _count_brackets(content: bytes) -> int:
 
 def load(content: bytes, lines_before: int = 0) -> Any:
     try:
-        return orjson.loads(content.removeprefix(b"\xef\xbb\xbf"))
+        return orjson.loads(content.removeprefix(BOM_UTF8))
     except orjson.JSONDecodeError as error:
         raise _explain(error, lines_before) from error
 

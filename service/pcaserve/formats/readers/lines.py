@@ -1,5 +1,6 @@
 """Cut a text body into blocks of whole lines."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 from pcaserve.errors import Malformed, TooLarge
@@ -8,7 +9,6 @@ from pcaserve.formats.source import Upload
 
 _BLOCK_BYTES = 4 << 20
 _BYTES_A_COLUMN = 64  # room for a long name, or a key and its value
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 def line_blocks(upload: Upload, quoted: bool = False) -> Iterator[tuple[bytes, float]]:
@@ -16,7 +16,7 @@ def line_blocks(upload: Upload, quoted: bool = False) -> Iterator[tuple[bytes, f
     size = size_of(upload.content)
     longest = max(_BLOCK_BYTES, upload.limits.max_columns * _BYTES_A_COLUMN)
     with open_content(upload.content) as file:
-        start = len(_BYTE_ORDER_MARK) if file.read(len(_BYTE_ORDER_MARK)) == _BYTE_ORDER_MARK else 0
+        start = len(BOM_UTF8) if file.read(len(BOM_UTF8)) == BOM_UTF8 else 0
         wanted = _BLOCK_BYTES
         while start < size:
             file.seek(start)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from pcaserve.errors import Invalid, InvalidRow, TooLarge, quote
-from pcaserve.formats.body import open_content, size_of
+from pcaserve.formats.body import read_content, size_of
 from pcaserve.formats.columns import refuse_duplicates
 from pcaserve.formats.media import JSON
 from pcaserve.operations.description import Facts, TableReport
@@ -32,8 +32,7 @@ def adopt(notes: Notes, upload: Upload, _progress: Progress) -> Made:
     file = upload.file.content
     if size_of(file) > MAX_VERSION_BYTES:
         raise TooLarge("model_too_large", f"A version takes at most {MAX_VERSION_BYTES:,} bytes.")
-    with open_content(file) as opened:
-        content = opened.read()
+    content = read_content(file)
     if upload.file.content_type.lower().startswith(JSON):
         upload.limits.check_document(len(content), "A JSON body")
         contents = _from_parameters(content, upload.digest())
