@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from pcaserve.client import Client
-from pcaserve.client.tables import Records, Table
+from pcaserve.client.rows.tables import Records, Table
 from tests.calls import SAMPLES
 
 

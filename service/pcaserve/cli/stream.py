@@ -14,7 +14,7 @@ from pcaserve.cli.terminal import note
 from pcaserve.client import Description, InvalidRequest
 from pcaserve.client.batches import Envelope
 from pcaserve.client.errors import invalid
-from pcaserve.client.session import Body
+from pcaserve.client.transport.session import Body
 from pcaserve.errors import Invalid, listing
 from pcaserve.formats.media import CSV, NDJSON
 

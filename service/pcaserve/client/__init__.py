@@ -1,6 +1,5 @@
 """A client for the service. It needs only httpx and NumPy; docs/client.md is its manual."""
 
-from pcaserve.client.bodies import File
 from pcaserve.client.client import AsyncClient, Client
 from pcaserve.client.errors import (
     AccessDenied,
@@ -13,7 +12,7 @@ from pcaserve.client.errors import (
     Problem,
     Unavailable,
 )
-from pcaserve.client.records import (
+from pcaserve.client.replies import (
     Alias,
     Description,
     DryRun,
@@ -24,6 +23,7 @@ from pcaserve.client.records import (
     Sample,
     ServiceInfo,
 )
+from pcaserve.client.rows.bodies import File
 from pcaserve.client.scores import Scores
 from pcaserve.client.series import Series
 

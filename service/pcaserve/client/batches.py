@@ -10,13 +10,13 @@ from typing import Any, Literal, TypeAlias
 import httpx
 import numpy as np
 
-from pcaserve.client.bodies import table_of
 from pcaserve.client.errors import InvalidRequest
-from pcaserve.client.flows import Flow
-from pcaserve.client.frames import Frame
+from pcaserve.client.rows.bodies import table_of
+from pcaserve.client.rows.frames import Frame
+from pcaserve.client.rows.tables import JSON, NPY, Rows, Table
 from pcaserve.client.scores import Scores, score_names
-from pcaserve.client.session import Body, Call, Option, Session, route
-from pcaserve.client.tables import JSON, NPY, Rows, Table
+from pcaserve.client.transport.flows import Flow
+from pcaserve.client.transport.session import Body, Call, Option, Session, route
 
 Operation: TypeAlias = Literal["score", "project", "inverse", "reconstruct"]
 

@@ -11,10 +11,8 @@ import numpy as np
 
 from pcaserve.client import batches, jobs
 from pcaserve.client.batches import Envelope, Operation
-from pcaserve.client.bodies import File, table_of, whole_body
-from pcaserve.client.flows import Awaiting, Blocking, Driver, Flow, driven
 from pcaserve.client.jobs import Progress
-from pcaserve.client.records import (
+from pcaserve.client.replies import (
     Alias,
     Description,
     DryRun,
@@ -22,19 +20,21 @@ from pcaserve.client.records import (
     Job,
     ModelEntry,
     Parameters,
-    Record,
+    Reply,
     Sample,
     ServiceInfo,
 )
+from pcaserve.client.rows.bodies import File, table_of, whole_body
+from pcaserve.client.rows.tables import JSON, Rows
 from pcaserve.client.scores import Scores
 from pcaserve.client.series import Series
-from pcaserve.client.session import Body, Call, Option, Session, route
-from pcaserve.client.tables import JSON, Rows
+from pcaserve.client.transport.flows import Awaiting, Blocking, Driver, Flow, driven
+from pcaserve.client.transport.session import Body, Call, Option, Session, route
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _BINARY = "application/octet-stream"
 
-_Record = TypeVar("_Record", bound=Record)
+_Reply = TypeVar("_Reply", bound=Reply)
 
 
 class _Calls(Generic[Driver]):
@@ -93,7 +93,7 @@ class _Calls(Generic[Driver]):
     def dry_run(self, /, name: str, rows: Rows, **options: Option) -> Flow[DryRun]:
         """Say how `fit` would read the rows, and store nothing."""
         path, body = route("models", name, "versions"), whole_body(rows)
-        return self._record(DryRun, Call("POST", path, options | {"dry_run": True}, body))
+        return self._reply(DryRun, Call("POST", path, options | {"dry_run": True}, body))
 
     @driven
     def start_fit(self, /, name: str, rows: Rows, **options: Option) -> Flow[Job]:
@@ -103,7 +103,7 @@ class _Calls(Generic[Driver]):
 
     @driven
     def job(self, job_id: str) -> Flow[Job]:
-        return self._record(Job, Call("GET", route("jobs", job_id)))
+        return self._reply(Job, Call("GET", route("jobs", job_id)))
 
     @driven
     def wait(self, job: Job, progress: Progress | None = None) -> Flow[Description]:
@@ -112,7 +112,7 @@ class _Calls(Generic[Driver]):
 
     @driven
     def cancel(self, job_id: str) -> Flow[Job]:
-        return self._record(Job, Call("DELETE", route("jobs", job_id)))
+        return self._reply(Job, Call("DELETE", route("jobs", job_id)))
 
     @driven
     def score(
@@ -177,19 +177,19 @@ class _Calls(Generic[Driver]):
 
     @driven
     def info(self) -> Flow[ServiceInfo]:
-        return self._record(ServiceInfo, Call("GET", route()))
+        return self._reply(ServiceInfo, Call("GET", route()))
 
     @driven
     def describe(self, ref: str) -> Flow[Description]:
-        return self._record(Description, Call("GET", route("models", ref)))
+        return self._reply(Description, Call("GET", route("models", ref)))
 
     @driven
     def parameters(self, /, ref: str, **options: Option) -> Flow[Parameters]:
-        return self._record(Parameters, Call("GET", route("models", ref, "parameters"), options))
+        return self._reply(Parameters, Call("GET", route("models", ref, "parameters"), options))
 
     @driven
     def sample(self, ref: str) -> Flow[Sample]:
-        return self._record(Sample, Call("GET", route("models", ref, "sample")))
+        return self._reply(Sample, Call("GET", route("models", ref, "sample")))
 
     @driven
     def models(self) -> Flow[list[ModelEntry]]:
@@ -217,7 +217,7 @@ class _Calls(Generic[Driver]):
         if expected_version is not ...:
             move["expected_version"] = expected_version
         path, body = route("models", name, "aliases", alias), _json_body(move)
-        return self._record(Alias, Call("PUT", path, body=body, repeatable=False))
+        return self._reply(Alias, Call("PUT", path, body=body, repeatable=False))
 
     @driven
     def delete_alias(self, name: str, alias: str) -> Flow[None]:
@@ -256,11 +256,11 @@ class _Calls(Generic[Driver]):
         path = route("models", ref, how)
         return Description((yield from jobs.run(self._session, path, body, options, progress)))
 
-    def _record(self, kind: type[_Record], call: Call) -> Flow[_Record]:
+    def _reply(self, kind: type[_Reply], call: Call) -> Flow[_Reply]:
         return kind((yield from self._session.json(call)))
 
-    def _all(self, kind: type[_Record], path: str) -> Flow[list[_Record]]:
-        items: list[_Record] = []
+    def _all(self, kind: type[_Reply], path: str) -> Flow[list[_Reply]]:
+        items: list[_Reply] = []
         query = ""
         while True:
             page = yield from self._session.json(Call("GET", f"{path}?{query}".rstrip("?")))

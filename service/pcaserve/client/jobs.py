@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from pcaserve.client.errors import Error, JobCancelled, problem
-from pcaserve.client.flows import Flow
-from pcaserve.client.records import Job
-from pcaserve.client.session import Body, Call, Option, Session, route
+from pcaserve.client.replies import Job
+from pcaserve.client.transport.flows import Flow
+from pcaserve.client.transport.session import Body, Call, Option, Session, route
 
 Progress: TypeAlias = Callable[[float], object]
 

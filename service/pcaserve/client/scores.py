@@ -7,8 +7,8 @@ from typing import Any, TypedDict
 import numpy as np
 
 from pcaserve.client.errors import Error
-from pcaserve.client.records import Flags, Floats, Integers
-from pcaserve.client.tables import Table
+from pcaserve.client.replies import Flags, Floats, Integers
+from pcaserve.client.rows.tables import Table
 
 
 class Cause(TypedDict):

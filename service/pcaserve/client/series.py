@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Generic
 
 from pcaserve.client import batches
-from pcaserve.client.flows import Driver, Flow, driven
+from pcaserve.client.rows.tables import Rows
 from pcaserve.client.scores import Scores
-from pcaserve.client.session import Option, Session
-from pcaserve.client.tables import Rows
+from pcaserve.client.transport.flows import Driver, Flow, driven
+from pcaserve.client.transport.session import Option, Session
 
 
 class Series(Generic[Driver]):

@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from pcaserve.client.client import Client
 from pcaserve.client.errors import invalid
-from pcaserve.client.records import Floats
+from pcaserve.client.replies import Floats
+from pcaserve.client.rows.tables import Rows
 from pcaserve.client.scores import score_names
-from pcaserve.client.tables import Rows
 
 
 class ServedPCA(TransformerMixin, BaseEstimator):  # type: ignore[misc]

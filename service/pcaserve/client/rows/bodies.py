@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from pcaserve.client.errors import invalid
-from pcaserve.client.frames import Frame, PolarsFrame, pandas_table
-from pcaserve.client.session import Body, Chunks
-from pcaserve.client.tables import CHUNK_BYTES, Records, Rows, Sparse, Table, as_array
+from pcaserve.client.rows.frames import Frame, PolarsFrame, pandas_table
+from pcaserve.client.rows.tables import CHUNK_BYTES, Records, Rows, Sparse, Table, as_array
+from pcaserve.client.transport.session import Body, Chunks
 
 
 @dataclass(frozen=True)

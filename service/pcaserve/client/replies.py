@@ -19,7 +19,7 @@ _CONVERSIONS: dict[object, Callable[[Any], object]] = {
 _LONGEST_IN_REPR = 60
 
 
-class Record:
+class Reply:
     """Each key of the reply is an attribute, also one that a newer service has added."""
 
     def __init__(self, document: dict[str, Any]) -> None:
@@ -29,7 +29,7 @@ class Record:
             setattr(self, name, convert(value) if convert else value)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Record) and self.json == other.json
+        return isinstance(other, Reply) and self.json == other.json
 
     def __repr__(self) -> str:
         texts = ((name, repr(value)) for name, value in self.json.items())
@@ -42,7 +42,7 @@ class Notice(TypedDict):
     detail: str
 
 
-class Description(Record):
+class Description(Reply):
     model: str
     version: int
     created_at: datetime
@@ -68,7 +68,7 @@ class Description(Record):
         return f"{self.model}@{self.version}"
 
 
-class DryRun(Record):
+class DryRun(Reply):
     model: str
     columns: list[str] | None
     n_samples: int
@@ -77,7 +77,7 @@ class DryRun(Record):
     data: dict[str, Any]
 
 
-class Parameters(Record):
+class Parameters(Reply):
     model: str
     version: int
     columns: list[str] | None
@@ -93,14 +93,14 @@ class Parameters(Record):
     covariance: Floats  # only with include="covariance"
 
 
-class Sample(Record):
+class Sample(Reply):
     model: str
     version: int
     scores: Floats
     rows: Integers
 
 
-class ModelEntry(Record):
+class ModelEntry(Reply):
     model: str
     version: int
     latest_version: int
@@ -108,14 +108,14 @@ class ModelEntry(Record):
     aliases: dict[str, int]
 
 
-class Alias(Record):
+class Alias(Reply):
     model: str
     alias: str
     version: int
     previous_version: int | None
 
 
-class Event(Record):
+class Event(Reply):
     tick: int
     model: str
     at: datetime
@@ -125,7 +125,7 @@ class Event(Record):
     previous_version: int | None
 
 
-class Job(Record):
+class Job(Reply):
     id: str
     model: str
     status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -136,6 +136,6 @@ class Job(Record):
     error: dict[str, Any] | None
 
 
-class ServiceInfo(Record):
+class ServiceInfo(Reply):
     version: str
     extras: list[str]

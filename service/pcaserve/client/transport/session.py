@@ -13,7 +13,7 @@ from urllib.parse import quote
 import httpx
 
 from pcaserve.client.errors import ConnectionFailed, Problem, Unavailable, invalid, problem
-from pcaserve.client.flows import Flow, Send
+from pcaserve.client.transport.flows import Flow, Send
 
 Option: TypeAlias = str | float | bool | Iterable[str | float] | None
 

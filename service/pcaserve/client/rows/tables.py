@@ -1,4 +1,4 @@
-"""The caller's rows as request bodies, and results in the caller's kind of table."""
+"""Tables whose library is NumPy, SciPy or none."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from pcaserve.client.errors import invalid
-from pcaserve.client.session import Body
+from pcaserve.client.transport.session import Body
 
 # An array, a list of lists or of dicts, a pandas, polars or Arrow table, or a SciPy sparse matrix.
 Rows: TypeAlias = Any

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcaserve.client.session import Body
-from pcaserve.client.tables import Columns, Rows, Table, as_array
+from pcaserve.client.rows.tables import Columns, Rows, Table, as_array
+from pcaserve.client.transport.session import Body
 
 # The service holds one record batch at a time.
 _BATCH_BYTES = 16 << 20

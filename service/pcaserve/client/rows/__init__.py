@@ -1,0 +1,1 @@
+"""The caller's rows as request bodies, and results in the caller's kind of table."""

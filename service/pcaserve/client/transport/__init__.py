@@ -1,0 +1,1 @@
+"""Requests on their way: blocking or async, with retries."""
