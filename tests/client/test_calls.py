@@ -2,6 +2,7 @@
 
 import asyncio
 
+import httpx
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -131,6 +132,28 @@ def test_keys_are_sent_and_never_shown(start_server, monkeypatch):
             client.models()
         shown.append(repr(caught.value) + repr(caught.value.__cause__))
     assert secret not in "".join(shown)
+
+
+@pytest.mark.parametrize("text", ["a\nb", "é", "a "])
+def test_what_no_header_can_carry_is_refused(client, pump, name, text):
+    with pytest.raises(api.InvalidRequest, match="Pcaserve-State"):
+        client.score(pump, plant_rows(1), state=text)
+    with pytest.raises(api.InvalidRequest, match="Idempotency-Key"):
+        client.fit(name, plant_rows(), idempotency_key=text)
+
+
+def test_a_url_may_have_a_path_prefix():
+    asked = []
+
+    def proxy(request):
+        asked.append(str(request.url))
+        return httpx.Response(204)
+
+    with api.Client(
+        "http://127.0.0.1:9/pca/", transport=httpx.MockTransport(proxy), trust_env=False
+    ) as client:
+        client.delete("pump@3")
+    assert asked == ["http://127.0.0.1:9/pca/v1/models/pump/versions/3"]
 
 
 def test_a_wrong_key_is_denied(start_server):

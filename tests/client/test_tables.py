@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,11 @@ from scipy import sparse
 from pcaserve.client import Client, Error, InvalidRequest
 from tests import calls
 
+
+def as_decimal(cell):
+    return Decimal(cell) if isinstance(cell, float) else cell
+
+
 FRAMES = {
     "pandas": lambda frame: frame,
     "nullable": lambda frame: frame.convert_dtypes(),
@@ -23,6 +29,9 @@ FRAMES = {
     "arrow": pa.Table.from_pandas,
     "batch": pa.RecordBatch.from_pandas,
     "records": lambda frame: frame.to_dict("records"),
+    "series": lambda frame: [row for _, row in frame.iterrows()],
+    "named tuples": lambda frame: tuple(frame.convert_dtypes().itertuples(index=False)),
+    "decimals": lambda frame: frame.map(as_decimal).to_dict("records"),
 }
 UNNAMED = {
     "array": lambda rows: rows,
@@ -32,6 +41,7 @@ UNNAMED = {
     "masked": lambda rows: np.ma.array(np.nan_to_num(rows), mask=np.isnan(rows)),
     "pandas": pd.DataFrame,
     "nullable": lambda rows: pd.DataFrame(rows).convert_dtypes(),
+    "pd.NA": lambda rows: pd.DataFrame(rows).convert_dtypes().to_numpy(),
 }
 
 
@@ -58,6 +68,37 @@ def test_columns_are_matched_by_name(client, http, pump, gappy, small_pieces, ki
 def test_unnamed_columns_are_matched_by_position(client, http, pump, gappy, small_pieces, kind):
     rows = gappy.to_numpy()
     assert_same(client.score(pump, UNNAMED[kind](rows)), calls.score(http, pump, rows))
+
+
+def test_a_few_rows_of_a_frame_give_what_many_do(client, pump, gappy):
+    shuffled, whole = gappy[gappy.columns[::-1]], client.score(pump, gappy)
+    for few in (slice(0, 1), slice(5, 25), slice(245, 255)):
+        assert_allclose(client.score(pump, shuffled[few]).t2, whole.t2[few], rtol=1e-9)
+
+
+@pytest.mark.parametrize("fitted", [[0, 1, 2, 3, 4, 5], [3, 1, 2, 0, 5, 4], [4, 0, 2]])
+def test_integer_labels_are_names_to_a_model_fitted_on_them(client, name, small_pieces, fitted):
+    frame = pd.DataFrame(calls.plant_rows())
+    client.fit(name, frame[fitted], n_components=2)
+    expected = client.score(name, frame[fitted].to_numpy()).t2
+    for rows in (frame, frame[[5, 4, 3, 2, 1, 0]]):
+        assert_allclose(client.score(name, rows).t2, expected, rtol=1e-9)
+        assert_allclose((client.reconstruct(name, rows) - rows)[fitted], 0, atol=0.6)
+        mean = client.parameters(client.update(f"{name}@1", rows).ref).mean
+        assert_allclose(mean, frame[fitted].mean(), rtol=1e-9)
+        client.delete(client.describe(name).ref)
+
+
+def test_integer_labels_out_of_order_are_refused_where_the_model_has_no_names(client, name):
+    rows = calls.plant_rows()
+    client.fit(name, rows)
+    shuffled = pd.DataFrame(rows)[[1, 0, 2, 3, 4, 5]]
+    for call in (client.score, client.project, client.update, client.calibrate, client.map):
+        with pytest.raises(InvalidRequest, match="out of order"):
+            call(name, shuffled)
+    assert_allclose(client.score(name, shuffled.sort_index(axis=1)).t2, client.score(name, rows).t2)
+    scores = client.project(name, rows)
+    assert_allclose(client.inverse(name, pd.DataFrame(scores)), client.inverse(name, scores))
 
 
 @pytest.mark.parametrize("kind", ["pandas", "polars", "arrow", "records"])
@@ -135,11 +176,25 @@ def test_an_error_counts_rows_from_the_start_of_the_batch(client, pump, leak, sm
 
 
 @pytest.mark.parametrize(
-    "rows", [[], [1.0, 2.0], [[1, 2], [3]], [["a"] * 6], np.empty((0, 6)), pd.DataFrame(), {"a": 1}]
+    ("rows", "message"),
+    [
+        ([], "rows × columns"),
+        ([1.0, 2.0], r"one row is \[row\]"),
+        ([[1, 2], [3]], "not a table"),
+        ([["a"] * 6], "floats or integers"),
+        (np.empty((0, 6)), "no rows"),
+        (pd.DataFrame(), "no rows"),
+        (pd.DataFrame({"flow": [1j, 2j]}), "'flow' has the type complex128"),
+        ({"flow": 1}, r"type dict. Send one row as \[row\]"),
+        ("flow\n1\n", "type str. Read the file"),
+        (pl.LazyFrame({"flow": [1]}), "type LazyFrame. Convert it"),
+        (None, "type NoneType. Send an array"),
+    ],
 )
-def test_what_is_no_table_is_refused(client, pump, rows):
-    with pytest.raises(InvalidRequest):
-        client.score(pump, rows)
+def test_what_is_no_table_is_refused(client, pump, name, rows, message):
+    for call, ref in ((client.score, pump), (client.fit, name)):
+        with pytest.raises(InvalidRequest, match=message):
+            call(ref, rows)
 
 
 def test_absent_flags_never_read_as_no_anomaly(client, normal, name):

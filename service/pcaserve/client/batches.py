@@ -11,7 +11,8 @@ import httpx
 import numpy as np
 
 from pcaserve.client.errors import InvalidRequest
-from pcaserve.client.rows.bodies import table_of
+from pcaserve.client.replies import Description
+from pcaserve.client.rows.bodies import pandas_frame, table_of
 from pcaserve.client.rows.frames import Frame
 from pcaserve.client.rows.tables import JSON, NPY, Rows, Table
 from pcaserve.client.scores import Scores, score_names
@@ -62,15 +63,24 @@ def rows_call(
     return Call("POST", route("models", ref, operation), options, body, headers)
 
 
+def matched(session: Session, ref: str, rows: Rows, as_scores: bool = False) -> Flow[Rows]:
+    """The rows, for this version. Only a frame with integer labels has to ask about it."""
+    frame = pandas_frame(rows)
+    if frame and frame.is_numbered:
+        columns = score_names(1) if as_scores else (yield from _describe(session, ref)).columns
+        return frame.matched_to(columns or ())
+    return frame or rows
+
+
 def transform(
     session: Session, operation: Operation, ref: str, rows: Rows, options: Mapping[str, Option]
 ) -> Flow[Any]:
-    table = table_of(rows)
+    table = table_of((yield from matched(session, ref, rows, as_scores=operation == "inverse")))
     replies = yield from _in_pieces(session, operation, ref, table, NPY, None, options)
     matrix = np.concatenate([values for _, values in replies])
     names = score_names(matrix.shape[1])
     if operation != "project" and isinstance(table, Frame):
-        names = yield from _column_names(session, replies[0][0])
+        names = yield from _column_names(session, replies[0][0].ref)
     return table.like(matrix, names)
 
 
@@ -82,7 +92,8 @@ def score(
     include: Iterable[str],
     options: Mapping[str, Option],
 ) -> Flow[Scores]:
-    table, include = table_of(rows), [include] if isinstance(include, str) else list(include)
+    table = table_of((yield from matched(session, ref, rows)))
+    include = [include] if isinstance(include, str) else list(include)
     # An array cannot hold the names of causes, and leaves a series' state to a header.
     accept = JSON if "causes" in include or table.shape[1] > _HEADER_STATE_COLUMNS else NPY
     options = {**options, "include": include}
@@ -97,6 +108,7 @@ def score(
         for name in _ROW_FIELDS
         if name in parts[0]
     }
+    columns = (yield from _column_names(session, first.ref)) if "reconstruction" in fields else ()
     return Scores(
         model=first.model,
         version=first.version,
@@ -104,7 +116,7 @@ def score(
         warm=first.warm,
         _anomaly=fields.pop("anomaly", None),
         _table=table,
-        _columns=(yield from _column_names(session, first)) if "reconstruction" in fields else (),
+        _columns=columns,
         **fields,
     )
 
@@ -122,7 +134,7 @@ def _in_pieces(
     columns: list[str] = []
     for span in table.spans(table.piece_bytes):
         if len(replies) == 1 and isinstance(table, Frame) and operation != "inverse":
-            columns = yield from _column_names(session, replies[0][0], numbered=False)
+            columns = (yield from _describe(session, ref)).columns or []
         body = table.piece(span, columns)
         try:
             response = yield from session.send(
@@ -152,10 +164,14 @@ def _fields(values: Any) -> dict[str, Any]:
     return {"missing": np.zeros(len(values["reconstruction_error"]), np.int64), **values}
 
 
-def _column_names(session: Session, envelope: Envelope, numbered: bool = True) -> Flow[list[str]]:
-    """Columns that have no names are `numbered` from 0, or else not listed."""
-    description = yield from session.json(Call("GET", route("models", envelope.ref)))
-    return description["columns"] or list(map(str, range(description["n_features"] * numbered)))
+def _describe(session: Session, ref: str) -> Flow[Description]:
+    return Description((yield from session.json(Call("GET", route("models", ref)))))
+
+
+def _column_names(session: Session, ref: str) -> Flow[list[str]]:
+    """Columns that have no names are numbered from 0."""
+    version = yield from _describe(session, ref)
+    return version.columns or list(map(str, range(version.n_features)))
 
 
 def _counted_from(rows_before: int, error: InvalidRequest) -> InvalidRequest:

@@ -1,7 +1,9 @@
 """The two clients. They differ only in their driver."""
 
 import json
+import operator
 import os
+import ssl
 from collections.abc import Iterable
 from pathlib import Path
 from types import EllipsisType
@@ -58,6 +60,9 @@ class _Calls(Generic[Driver]):
         """`url` and `key` default to PCASERVE_URL and PCASERVE_KEY."""
         url = url or os.environ.get("PCASERVE_URL") or DEFAULT_URL
         key = os.environ.get("PCASERVE_KEY", "") if key is None else key
+        if url.startswith("http://"):
+            # Loading the trusted certificates takes 20 ms. Without them, any TLS is refused.
+            httpx_options.setdefault("verify", ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
         self._driver: Driver = self._driver_type(timeout=timeout, **httpx_options)
         self._session = Session(self._driver.http, url, key.strip(), retries)
 
@@ -80,14 +85,16 @@ class _Calls(Generic[Driver]):
         self, /, ref: str, rows: Rows, *, progress: Progress | None = None, **options: Option
     ) -> Flow[Description]:
         """Make a version from this version's rows and these."""
-        return self._make(ref, "update", whole_body(rows), options, progress)
+        body = whole_body((yield from batches.matched(self._session, ref, rows)))
+        return (yield from self._make(ref, "update", body, options, progress))
 
     @driven
     def calibrate(
         self, /, ref: str, rows: Rows, *, progress: Progress | None = None, **options: Option
     ) -> Flow[Description]:
         """Make a version with the same components, and limits set from these normal rows."""
-        return self._make(ref, "calibrate", whole_body(rows), options, progress)
+        body = whole_body((yield from batches.matched(self._session, ref, rows)))
+        return (yield from self._make(ref, "calibrate", body, options, progress))
 
     @driven
     def dry_run(self, /, name: str, rows: Rows, **options: Option) -> Flow[DryRun]:
@@ -153,8 +160,9 @@ class _Calls(Generic[Driver]):
         self, /, ref: str, rows: Rows, *, progress: Progress | None = None, **options: Option
     ) -> Flow[Rows]:
         """Coordinates for a plot, n × 2, by `method` tsne or umap."""
-        table, path = table_of(rows), route("models", ref, "map")
-        reply = yield from jobs.run(self._session, path, whole_body(rows), options, progress)
+        table = table_of((yield from batches.matched(self._session, ref, rows)))
+        path = route("models", ref, "map")
+        reply = yield from jobs.run(self._session, path, whole_body(table), options, progress)
         return table.like(np.array(reply["coordinates"]), ["x", "y"])
 
     @driven
@@ -213,7 +221,7 @@ class _Calls(Generic[Driver]):
         expected_version: int | EllipsisType | None = ...,
     ) -> Flow[Alias]:
         """Point an alias at a version: if asked, only from `expected_version` (None: not set)."""
-        move: dict[str, int | None] = {"version": version}
+        move: dict[str, int | None] = {"version": operator.index(version)}
         if expected_version is not ...:
             move["expected_version"] = expected_version
         path, body = route("models", name, "aliases", alias), _json_body(move)

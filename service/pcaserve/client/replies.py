@@ -25,7 +25,7 @@ class Reply:
     def __init__(self, document: dict[str, Any]) -> None:
         self.json = document
         for name, value in document.items():
-            convert = _CONVERSIONS.get(self.__annotations__.get(name))
+            convert = _CONVERSIONS.get(type(self).__annotations__.get(name))
             setattr(self, name, convert(value) if convert else value)
 
     def __eq__(self, other: object) -> bool:

@@ -1,17 +1,22 @@
 """Tables with named columns. They go as Arrow, for the service to match with the model's."""
 
+import json
 from collections.abc import Iterator, Sequence
 from io import BytesIO
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pcaserve.client.rows.tables import Columns, Rows, Table, as_array
+from pcaserve.client.errors import invalid
+from pcaserve.client.rows.tables import JSON, Columns, Rows, Table, as_array
 from pcaserve.client.transport.session import Body
 
 # The service holds one record batch at a time.
 _BATCH_BYTES = 16 << 20
+# Up to here, writing each number as text costs less than making an Arrow array of each column.
+_FEW_ROWS = 32
 
 
 class Frame(Table):
@@ -82,12 +87,47 @@ class PolarsFrame(Frame):
         return pl.DataFrame(list(map(self.rows[span].get_column, columns)))
 
 
-class _PandasFrame(Frame):
+class PandasFrame(Frame):
+    @property
+    def is_numbered(self) -> bool:
+        return self.rows.columns.inferred_type in ("integer", "mixed-integer")
+
+    def matched_to(self, columns: Sequence[str]) -> Table:
+        """Whether its integer labels are names or positions depends on the model's `columns`."""
+        labels, names = list(self.rows.columns), list(map(str, self.rows.columns))
+        if list(columns) != names and not set(columns).isdisjoint(names):
+            return self
+        if labels == list(range(len(labels))):
+            return _UnnamedPandasFrame(self.rows)
+        numbers = [int(label) for label in labels if isinstance(label, Integral)]
+        if not columns and numbers != sorted(numbers):
+            raise invalid(
+                "ambiguous_table",
+                "The frame's columns are numbered out of order, and the model's have no names. "
+                "Send frame.sort_index(axis=1) to go by number, or frame.to_numpy() by position.",
+            )
+        return self
+
+    def piece(self, span: slice, columns: Sequence[str] = ()) -> Body:
+        if len(self.rows) <= _FEW_ROWS:
+            matrix = self.rows.to_numpy()[span]
+            if matrix.dtype == np.float64 and np.isfinite(matrix).all():
+                document = {"columns": list(map(str, self._names())), "rows": matrix.tolist()}
+                return Body(JSON, json.dumps(document).encode())
+        return super().piece(span, columns)
+
     def frame(self, columns: Columns) -> Any:
         return Table.frame(self, columns).set_axis(self.rows.index)
 
+    def like(self, matrix: NDArray[Any], names: Sequence[str]) -> Any:
+        import pandas as pd
+
+        # With its own labels back, 0 for "0", a reconstruction lines up with the frame.
+        labels = {str(label): label for label in self._names()}
+        return pd.DataFrame(matrix, self.rows.index, [labels.get(name, name) for name in names])
+
     def _names(self) -> Any:
-        return self.rows.columns
+        return self.rows.columns.tolist()
 
     def _select(self, span: slice, columns: list[str]) -> Rows:
         return self.rows.iloc[span][columns]
@@ -95,26 +135,25 @@ class _PandasFrame(Frame):
     def _arrow(self, span: slice) -> Any:
         import pyarrow as pa
 
-        # Arrow refuses a column that mixes numbers and words; as text, the service reads both.
-        arrays = [
-            pa.array(column.astype("string") if column.dtype == object else column)
-            for _, column in self.rows.iloc[span].items()
-        ]
-        return pa.table(arrays, names=list(map(str, self.rows.columns)))
+        arrays = [_arrow_column(column) for _, column in self.rows.iloc[span].items()]
+        return pa.table(arrays, names=list(map(str, self._names())))
 
 
-class _UnnamedPandasFrame(_PandasFrame):
+class _UnnamedPandasFrame(PandasFrame):
     content_type = Table.content_type
+    piece = Table.piece
 
     def encode(self, span: slice) -> Iterator[bytes]:
-        rows = self.rows.iloc[span]
-        matrix = rows.to_numpy()
-        if matrix.dtype == object:  # as columns that can hold pd.NA give
-            matrix = np.where(rows.isna(), np.nan, matrix)
-        return Table(as_array(matrix)).encode(slice(0, len(rows)))
+        matrix = as_array(self.rows.iloc[span])
+        return Table(matrix).encode(slice(0, len(matrix)))
 
 
-def pandas_table(rows: Rows) -> Frame:
-    # 0, 1, 2, … are what pandas puts where there are no names.
-    is_unnamed = list(rows.columns) == list(range(rows.shape[1]))
-    return _UnnamedPandasFrame(rows) if is_unnamed else _PandasFrame(rows)
+def _arrow_column(column: Any) -> Any:
+    import pyarrow as pa
+
+    try:
+        # Arrow refuses a column that mixes numbers and words; as text, the service reads both.
+        return pa.array(column.astype("string") if column.dtype == object else column)
+    except pa.ArrowException:
+        detail = f"Column {column.name!r} has the type {column.dtype}. Make it float, or drop it."
+        raise invalid("not_a_number", detail) from None

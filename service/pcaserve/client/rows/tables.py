@@ -1,8 +1,12 @@
 """Tables whose library is NumPy, SciPy or none."""
 
 import json
+import math
+import sys
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from io import BytesIO
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -73,9 +77,8 @@ class Records(Table):
         return len(self.rows), len(self.rows[0])
 
     def encode(self, span: slice) -> Iterator[bytes]:
-        # NaN differs from itself, and JSON's gap is null.
-        rows = [{k: v if v == v else None for k, v in row.items()} for row in self.rows[span]]
-        yield json.dumps({"rows": rows}, default=_plain).encode()
+        rows = [{str(key): _plain(cell) for key, cell in row.items()} for row in self.rows[span]]
+        yield json.dumps({"rows": rows}).encode()
 
 
 class Sparse(Table):
@@ -98,7 +101,7 @@ def as_array(rows: Rows) -> NDArray[Any]:
     try:
         array = np.asarray(rows)
         if array.dtype == object:
-            array = array.astype(np.float64)  # None becomes a gap
+            array = np.where(_is_pandas_gap(array), np.nan, array).astype(np.float64)  # None too
     except (TypeError, ValueError) as error:
         detail = f"The rows are not a table of numbers ({error}). Send an array or a frame."
         raise invalid("not_a_number", detail) from None
@@ -108,6 +111,16 @@ def as_array(rows: Rows) -> NDArray[Any]:
     return array
 
 
-def _plain(value: object) -> object:
-    """NumPy's numbers as Python's, and the rest, such as times, as text."""
-    return value.item() if isinstance(value, np.integer | np.floating) else str(value)
+def _plain(cell: object) -> object:
+    """As JSON holds it: a gap as None, and what is no number, such as a time, as text."""
+    if cell is None or isinstance(cell, int | str):
+        return cell
+    if isinstance(cell, float | Real | Decimal):
+        return None if math.isnan(cell) else float(cell)
+    return None if _is_pandas_gap(cell) is True else str(cell)
+
+
+def _is_pandas_gap(cells: object) -> Any:
+    """`pd.NA` and `pd.NaT` exist only once pandas is loaded."""
+    pandas = sys.modules.get("pandas")
+    return pandas.isna(cells) if pandas else False

@@ -1,12 +1,12 @@
 """Single requests: their address and key, their retries, and their errors."""
 
 import random
-import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import Any, BinaryIO, TypeAlias
 from urllib.parse import quote
 
@@ -68,20 +68,21 @@ class Session:
         self, http: httpx.Client | httpx.AsyncClient, url: str, key: str, retries: int
     ) -> None:
         # httpx's own complaints about either would quote the secret.
-        if not re.fullmatch(r"[ -~]*", key):
+        if not _fits_a_header(key):
             raise invalid("invalid_key", "The key has a line break or is not ASCII. Copy it again.")
         try:
-            http.base_url = httpx.URL(url)
-            usable = http.base_url.scheme in ("http", "https") and http.base_url.host
+            address = httpx.URL(url).copy_with(query=None, fragment=None)
+            usable = address.scheme in ("http", "https") and address.host
         except httpx.InvalidURL:
             usable = False
         if not usable:
             raise invalid("invalid_url", "The service's URL must look like http://127.0.0.1:8000.")
         if key:
             http.headers["Authorization"] = f"Bearer {key}"
-        self.url = str(http.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
-        self.retries = retries
-        self._http = http
+        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self._http, self._retries = http, retries
+        # httpx's own `base_url` parses two URLs for each request: a tenth of the time of one row.
+        self._url_of = lru_cache(lambda path: httpx.URL(str(address).rstrip("/") + path))
 
     def json(self, call: Call) -> Flow[Any]:
         response = yield from self.send(call)
@@ -114,7 +115,7 @@ class Session:
                 may_retry = failure.status in _TURNED_AWAY or (
                     call.repeatable and isinstance(failure, Unavailable)
                 )
-            if not may_retry or attempt >= self.retries or asked > _LONGEST_RETRY_AFTER_SECONDS:
+            if not may_retry or attempt >= self._retries or asked > _LONGEST_RETRY_AFTER_SECONDS:
                 raise failure
             # The jitter keeps callers that failed together from coming back together.
             backoff = min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS)
@@ -123,9 +124,12 @@ class Session:
 
     def _request(self, call: Call) -> httpx.Request:
         body = call.body
+        for name, value in call.headers.items():
+            if not _fits_a_header(value):
+                raise invalid("invalid_header", f"{name} must be one line of unpadded ASCII.")
         request = self._http.build_request(
             call.method,
-            call.path,
+            self._url_of(call.path),
             params=tuple(_pairs(call.options)) or None,
             headers={**call.headers, **({"Content-Type": body.content_type} if body else {})},
             content=body.content if body else None,
@@ -148,6 +152,10 @@ class Session:
             f"{self.url} answered {status} {httpx.codes.get_reason_phrase(status)}, but not as "
             "pcaserve does. Check the URL, and any proxy on the way.",
         )
+
+
+def _fits_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable() and text == text.strip()
 
 
 def _pairs(options: Mapping[str, Option]) -> Iterator[tuple[str, str | float]]:
