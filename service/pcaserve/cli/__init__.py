@@ -1,1 +1,1 @@
-"""The `pcaserve` command."""
+"""The command line: the server, and the commands that call it."""

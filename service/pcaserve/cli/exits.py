@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from pcaserve.cli.terminal import note
+from pcaserve.cli.output.terminal import note
 from pcaserve.errors import ServiceError
 
 

@@ -1,10 +1,10 @@
-"""The `pcaserve` command. Each command imports what it needs, so `--help` is quick."""
+"""The `pcaserve` command."""
 
 from typing import Annotated
 
 import typer
 
-from pcaserve.cli import admin, demo, fits, models, rows
+from pcaserve.cli.commands import admin, demo, fits, models, rows
 from pcaserve.cli.exits import Commands
 
 app = typer.Typer(

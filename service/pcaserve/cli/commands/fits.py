@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcaserve.cli.descriptions import show_reading, show_version
+from pcaserve.cli.output.descriptions import show_reading, show_version
+from pcaserve.cli.output.terminal import progress_bar
 from pcaserve.cli.parameters import AsJson, InputType, Name, Ref, Source, Url, connect, with_options
-from pcaserve.cli.terminal import progress_bar
 
 if TYPE_CHECKING:
     from pcaserve.client import Client, Description

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pcaserve.cli.lines import Line, joined
+from pcaserve.cli.live.lines import Line, joined
 from pcaserve.errors import ServiceError
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.media import open_source

@@ -1,4 +1,4 @@
-"""Commands for whoever operates the service. Each imports what it needs, so `--help` is quick."""
+"""Commands for whoever operates the service."""
 
 import json
 from contextlib import closing

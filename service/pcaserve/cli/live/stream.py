@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from pcaserve.cli.header import Header
-from pcaserve.cli.lines import Line, as_they_come, joined
-from pcaserve.cli.results import Output
-from pcaserve.cli.terminal import note
+from pcaserve.cli.live.header import Header
+from pcaserve.cli.live.lines import Line, as_they_come, joined
+from pcaserve.cli.output.results import Output
+from pcaserve.cli.output.terminal import note
 from pcaserve.client import Description, InvalidRequest
 from pcaserve.client.batches import Envelope
 from pcaserve.client.errors import invalid

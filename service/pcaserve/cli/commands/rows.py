@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from pcaserve.cli.exits import Exit
+from pcaserve.cli.output.terminal import progress_bar
 from pcaserve.cli.parameters import InputType, Ref, Source, Url, connect, with_options
-from pcaserve.cli.terminal import progress_bar
 
 if TYPE_CHECKING:
     from pcaserve.client.batches import Operation
@@ -90,8 +90,8 @@ def _run(
     fail_on_anomaly: bool = False,
 ) -> None:
     from pcaserve.cli import inputs
-    from pcaserve.cli.results import Output
-    from pcaserve.cli.stream import LINE_TYPES, Stream
+    from pcaserve.cli.live.stream import LINE_TYPES, Stream
+    from pcaserve.cli.output.results import Output
     from pcaserve.errors import Invalid
 
     output = Output(format or ("table" if sys.stdout.isatty() else "csv"), fail_on_anomaly)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from pcaserve.cli.terminal import Grid, note, print_facts, report
+from pcaserve.cli.output.terminal import Grid, note, print_facts, report
 
 if TYPE_CHECKING:
     from pcaserve.client import Description, DryRun

@@ -9,7 +9,7 @@ from io import TextIOWrapper
 from itertools import islice
 from typing import Any, BinaryIO, Literal
 
-from pcaserve.cli.terminal import Grid, printable
+from pcaserve.cli.output.terminal import Grid, printable
 
 _Rows = list[dict[str, Any]]
 _CELLS_AT_ONCE = 100_000

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from pcaserve.cli.descriptions import show_version
+from pcaserve.cli.output.descriptions import show_version
+from pcaserve.cli.output.terminal import Grid, note, print_facts, printable, report
 from pcaserve.cli.parameters import AsJson, Name, Ref, Source, Url, connect, with_options
-from pcaserve.cli.terminal import Grid, note, print_facts, printable, report
 
 commands = typer.Typer()
 
