@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from pcaserve.errors import ServiceError
-from pcaserve.formats.batch import unpacks_large
-from pcaserve.formats.media import CSV, JSON, NPY, PARQUET
+from pcaserve.formats.media import CSV, JSON, NPY, PARQUET, unpacks_large
 from tests.formats.bodies import FORM, NAMED_FORMATS, form, npy
 
 TEXT, ROWS = b"a,b\n1,2\n3,4\n", [[1, 2], [3, 4]]

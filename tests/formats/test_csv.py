@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pcaserve.formats import training
 from pcaserve.formats.readers import lines
+from pcaserve.formats.training import table
 
 CLEAN = "a,b,c\n1.5,-2,30\n0.25,4e3,6\n7,8.125,9\n"
 ROWS = [[1.5, -2, 30], [0.25, 4000, 6], [7, 8.125, 9]]
@@ -152,7 +152,7 @@ def test_status_words_are_counted_gaps(read, repeats):
 def small_blocks(monkeypatch):
     """So that a few hundred rows cross many blocks, and go to the scratch folder."""
     monkeypatch.setattr(lines, "_BLOCK_BYTES", 4096)
-    monkeypatch.setattr(training, "_MEMORY_BYTES", 10_000)
+    monkeypatch.setattr(table, "_MEMORY_BYTES", 10_000)
 
 
 def test_the_last_row_can_change_what_a_column_is(read, refusal, small_blocks):

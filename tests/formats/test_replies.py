@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pcaserve.formats import results
 from pcaserve.formats.media import ARROW, CSV, JSON, NPY
-from pcaserve.formats.replies import Part, negotiate, write_reply
+from pcaserve.formats.replies import Part, negotiate, results, write_reply
 from pcaserve.pca.results import Causes
 
 ENVELOPE = {"model": "pump", "version": 3}

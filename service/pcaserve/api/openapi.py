@@ -18,7 +18,7 @@ from pcaserve.api.inference import MODEL_PATHS
 from pcaserve.api.routes.inference import TensorMetadata, for_model_path
 from pcaserve.api.scoring import OPTIONS
 from pcaserve.formats.media import ARROW, CSV, NPY
-from pcaserve.formats.tensors import InferenceRequest
+from pcaserve.formats.readers.tensors import InferenceRequest
 from pcaserve.operations.portable.foreign import ForeignPca
 from pcaserve.operations.registry.management import AliasMove
 from pcaserve.operations.scoring.tasks import Operation

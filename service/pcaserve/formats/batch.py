@@ -5,20 +5,19 @@ from dataclasses import dataclass
 from itertools import chain
 from math import isfinite
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.cells import restore_numbers
-from pcaserve.formats.columns import Layout, holds_times
+from pcaserve.formats.columns import Layout, holds_times, sparse_matrix
 from pcaserve.formats.media import JSON, open_source, unpacks_large
 from pcaserve.formats.names import is_blank, is_label_name
-from pcaserve.formats.readers.json import matrix_source, plain_matrix
+from pcaserve.formats.readers.json.plain import matrix_source, plain_matrix
 from pcaserve.formats.source import Chunk, Label, Source, no_rows
 from pcaserve.formats.values import ABSENT, all_finite, not_a_number, not_finite, sift
 from pcaserve.pca.arrays import Floats
-
-__all__ = ["Batch", "Block", "read_batch", "unpacks_large"]
 
 _MOST_LABELS = 8  # they identify a row; they are not a way to echo a table
 
@@ -53,6 +52,17 @@ def read_batch(body: Body, layout: Layout, limits: Limits, scratch: Path | None 
         return Batch(blocks_of(matrix_source(*plain), layout), state)
     source = open_source(body, layout.expected, limits, scratch)
     return Batch(blocks_of(source, layout), source.state)
+
+
+def read_sparse_batch(body: Body, layout: Layout, limits: Limits, scratch: Path | None) -> Batch:
+    """As `read_batch`, but a sparse matrix comes as one block whose values are a CSR array."""
+    if not unpacks_large(body.content_type):
+        return read_batch(body, layout, limits, scratch)
+    source = open_source(body, layout.expected, limits, scratch)
+    if source.sparse is None:
+        return Batch(blocks_of(source, layout), source.state)
+    matrix: Any = sparse_matrix(source, layout)
+    return Batch((Block(matrix, {}),), source.state)
 
 
 def blocks_of(source: Source, layout: Layout) -> Iterator[Block]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from pcaserve.formats.cells import Kind, kind_of
 from pcaserve.formats.names import fold, is_label_name
 from pcaserve.formats.source import Chunk, Source
 from pcaserve.formats.values import Markers, Picker
+
+if TYPE_CHECKING:
+    from pcaserve.pca.sparse.projection import Sparse
 
 _REMEMBERED_HEADERS = 8  # a model's clients use few headers; a flood of others must not pile up
 _REMEMBERED_HEADER_CHARACTERS = 1 << 16
@@ -129,6 +132,21 @@ class Layout:
             f"{'at most ' * self.allow_fewer}{self.width}. Send them in the order of the fit"
             f"{', or with their names' if self.names else ''}.",
         )
+
+
+def sparse_matrix(source: Source, wanted: Selection | Layout) -> "Sparse":
+    """A sparse source's matrix, if it has the wanted columns, with marked values as gaps."""
+    assert source.sparse is not None
+    if isinstance(wanted, Selection):
+        wanted.candidates(source)  # refuses a choice of columns, which have no names here
+    elif source.width != wanted.width:
+        raise Invalid(
+            "wrong_width",
+            f"The matrix has {source.width:,} columns and the model takes {wanted.width:,}. "
+            "Build it with the vocabulary of the fit.",
+        )
+    source.sparse.data = Markers(wanted.missing_values).blank_out(source.sparse.data)
+    return source.sparse
 
 
 def positions_by_name(names: Iterable[str]) -> dict[str, list[int]]:

@@ -10,8 +10,8 @@ from python_multipart.multipart import parse_options_header
 
 from pcaserve.errors import Invalid, UnsupportedFormat, quote
 from pcaserve.formats.body import Body, Limits, size_of
+from pcaserve.formats.readers.unpacking import gunzip, is_gzip, split_form
 from pcaserve.formats.source import Source, Upload, no_rows
-from pcaserve.formats.unpacking import gunzip, is_gzip, split_form
 
 JSON = "application/json"
 CSV = "text/csv"
@@ -31,13 +31,13 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    JSON: Format("json", (".json",)),
-    CSV: Format("csv", (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")),
+    JSON: Format("json.document", (".json",)),
+    CSV: Format("csv.reader", (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")),
     NPY: Format("npy", (".npy",)),
     NPZ: Format("npz", (".npz",), packed=True),
-    PARQUET: Format("parquet", (".parquet", ".pq"), packed=True),
-    ARROW: Format("arrow", (".arrows", ".arrow", ".feather"), packed=True),
-    NDJSON: Format("ndjson", (".ndjson", ".jsonl")),
+    PARQUET: Format("arrow.parquet", (".parquet", ".pq"), packed=True),
+    ARROW: Format("arrow.stream", (".arrows", ".arrow", ".feather"), packed=True),
+    NDJSON: Format("json.ndjson", (".ndjson", ".jsonl")),
     XLSX: Format("xlsx", (".xlsx",), packed=True),
 }
 _ALIASES = {

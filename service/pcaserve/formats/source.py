@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from pcaserve.errors import Invalid, quote
 from pcaserve.formats.body import Content, Limits
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.rows import FLOAT64_EPSILON
+
+if TYPE_CHECKING:
+    from pcaserve.pca.sparse.projection import Sparse
 
 Label: TypeAlias = str | int | float | None
 Dialect: TypeAlias = dict[str, str | int | bool]
@@ -56,6 +59,7 @@ class Source:
     width: int
     chunks: Iterator[Chunk]
     reread: Callable[[], Iterator[Chunk]] | None = None  # where that is cheaper than a copy
+    sparse: "Sparse | None" = None  # the same rows: float64, sorted, no zeros or infinities
     typed: bool = False  # text was sent as text, so a word is a mistake and not a status
     all_text: bool = False  # numbers too were sent as text, and `Chunk.cells` gives them so
     ordered: bool = True  # the order of the columns means something

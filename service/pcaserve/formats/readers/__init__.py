@@ -1,1 +1,4 @@
-"""One module a body format. Each has a function from an `Upload` to a `Source`."""
+"""Each format has a function `read`, from an `Upload` to a `Source`.
+
+CSV and xlsx share `header`, `axis` and `footer`; CSV and NDJSON share `lines`.
+"""

@@ -19,7 +19,6 @@ from scipy import sparse
 from pcaserve.errors import Invalid, Malformed, TooLarge, quote
 from pcaserve.formats.body import Limits, open_content
 from pcaserve.formats.source import Chunk, Source, Upload, chunk_height, no_rows
-from pcaserve.formats.sparse import SparseSource
 from pcaserve.formats.values import not_finite
 from pcaserve.pca.sparse.projection import Sparse
 
@@ -62,7 +61,7 @@ def read(upload: Upload) -> Source:
         matrix = _as_csr(arrays, values.astype(np.float64, copy=False), (height, width))
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    source = SparseSource("npz", None, width, _chunks(matrix, limits), typed=True, matrix=matrix)
+    source = Source("npz", None, width, _chunks(matrix, limits), typed=True, sparse=matrix)
     source.reread = lambda: _chunks(matrix, limits)
     if values.dtype.kind == "f" and values.itemsize < matrix.data.itemsize:
         source.epsilons = dict.fromkeys(range(width), float(np.finfo(values.dtype).eps))

@@ -5,12 +5,12 @@ from io import BytesIO
 from pathlib import Path
 
 from pcaserve.errors import Invalid, quote, suggestion
-from pcaserve.formats import tensors
 from pcaserve.formats.batch import Batch, blocks_of
 from pcaserve.formats.body import Body
 from pcaserve.formats.media import unwrap
-from pcaserve.formats.results import Results
-from pcaserve.formats.tensors import InferenceRequest
+from pcaserve.formats.readers.tensors import InferenceRequest, as_table, read_request
+from pcaserve.formats.replies.results import Results
+from pcaserve.formats.replies.tensors import write_response
 from pcaserve.operations.options import ScoreOptions, parse_options
 from pcaserve.operations.registry.served import Served
 from pcaserve.operations.scoring.tasks import Answer, Room, Task, results
@@ -43,7 +43,7 @@ class Inference:
 
     def answer(self, served: Served, body: Body, state: str | None, room: Room) -> Answer:
         scratch, content = room.scratch, unwrap(body, room.limits, room.scratch).content
-        request, values = tensors.read_request(content, self.json_length, room.limits)
+        request, values = read_request(content, self.json_length, room.limits)
         parameters = _checked_parameters(request)
         outputs = _chosen_outputs(served, request, parameters.get("binary_data_output") is True)
         options = {
@@ -51,7 +51,7 @@ class Inference:
             "false_alarm_rate": parameters.get("false_alarm_rate"),
         }
         task = Task("score", "", parse_options(ScoreOptions, options).question, pinned=self.pinned)
-        table = tensors.as_table(request, values, served.layout.width)
+        table = as_table(request, values, served.layout.width)
         batch = Batch(blocks_of(table, served.layout), str(parameters.get("state") or "") or state)
 
         result = Answer({})
@@ -64,7 +64,7 @@ class Inference:
             "parameters": scored.envelope,
         }
         with (scratch / "reply").open("wb") if scratch else BytesIO() as out:
-            result.envelope[JSON_LENGTH] = tensors.write_response(scored, head, outputs, out)
+            result.envelope[JSON_LENGTH] = write_response(scored, head, outputs, out)
             result.content = out.getvalue() if isinstance(out, BytesIO) else Path(out.name)
         return result
 

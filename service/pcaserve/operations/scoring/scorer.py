@@ -12,9 +12,8 @@ from functools import lru_cache, partial
 from typing import Protocol
 
 from pcaserve.errors import TooLarge
-from pcaserve.formats.batch import unpacks_large
 from pcaserve.formats.body import Body, Limits
-from pcaserve.formats.media import ARROW, JSON, NPY, NPZ
+from pcaserve.formats.media import ARROW, JSON, NPY, NPZ, unpacks_large
 from pcaserve.operations.metrics import CountersByModel
 from pcaserve.operations.registry.served import Served
 from pcaserve.operations.runtime.uploads import Workspace

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from pcaserve.errors import Invalid, InvalidRow, TooLarge
-from pcaserve.formats.batch import Batch, Block, read_batch
+from pcaserve.formats.batch import Batch, Block, read_batch, read_sparse_batch
 from pcaserve.formats.body import Body, Limits
 from pcaserve.formats.replies import Part, write_reply
 from pcaserve.operations import compatibility
@@ -87,8 +87,6 @@ class Task:
 def read_rows(served: Served, body: Body, room: Room) -> Batch:
     """The body's rows, in the form that this version takes."""
     if served.kind == "sparse":
-        from pcaserve.formats.sparse import read_sparse_batch  # plain models never load it
-
         return read_sparse_batch(body, served.layout, room.limits, room.scratch)
     return read_batch(body, served.layout, room.limits, room.scratch)
 

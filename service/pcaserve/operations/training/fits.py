@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from pcaserve.formats.columns import Layout, Selection
-from pcaserve.formats.sparse import SparseTable, read_sparse_training
 from pcaserve.formats.training import TrainingTable, read_training
+from pcaserve.formats.training.sparse import SparseTable, read_sparse_training
 from pcaserve.operations import compatibility
 from pcaserve.operations.description import DryRun, TableReport
 from pcaserve.operations.options import FitOptions

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from pcaserve.errors import InvalidRow
-from pcaserve.formats.sparse import SparseTable
 from pcaserve.formats.training import TrainingTable
+from pcaserve.formats.training.sparse import SparseTable
 from pcaserve.operations import compatibility
 from pcaserve.operations.options import FitOptions
 from pcaserve.operations.runtime.resources import threads_for

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from pcaserve.errors import Malformed
 from pcaserve.formats.body import Limits
-from pcaserve.formats.readers.arrow_columns import chunk_from_columns
+from pcaserve.formats.readers.arrow.columns import chunk_from_columns
 from pcaserve.formats.source import Chunk, Source, chunk_height, no_rows
 
 CELL_BYTES = 8

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from pcaserve.formats.names import is_label_name
-from pcaserve.formats.readers.arrow_columns import chunk_from_columns
+from pcaserve.formats.readers.arrow.columns import chunk_from_columns
 from pcaserve.formats.source import Chunk
 
 _PARALLEL_BYTES = 2 << 20  # Arrow shares out the work a megabyte at a time

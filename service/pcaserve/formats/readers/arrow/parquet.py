@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pcaserve.formats.readers.arrow_tables import (
+from pcaserve.formats.readers.arrow.tables import (
     CELL_BYTES,
     arrow_errors,
     longest_entry,

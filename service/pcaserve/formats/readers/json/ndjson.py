@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from pcaserve.formats.readers.json import Table, load
+from pcaserve.formats.readers.json.rows import Table
+from pcaserve.formats.readers.json.syntax import load
 from pcaserve.formats.readers.lines import line_blocks
 from pcaserve.formats.source import Chunk, Source, Upload, chunk_height, no_rows
 

@@ -1,19 +1,17 @@
-"""The Open Inference Protocol's bodies, with Triton's extension for binary tensors."""
+"""The Open Inference Protocol's request, with Triton's extension for binary tensors."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, BinaryIO, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-import orjson
 import simdjson
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pcaserve.errors import Invalid, Malformed, quote
 from pcaserve.formats.body import Content, Limits, first_bytes, size_of
-from pcaserve.formats.results import Results
 from pcaserve.formats.source import Chunk, Source, chunk_height
 
 _DTYPES: dict[str, np.dtype[Any]] = {
@@ -22,7 +20,6 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     for bits in (8, 16, 32, 64)
     if (name, bits) != ("FP", 8)
 }
-_DATATYPES = {dtype: name for name, dtype in _DTYPES.items()} | {np.dtype(bool): "BOOL"}
 
 
 class _Strict(BaseModel):
@@ -115,35 +112,6 @@ def as_table(request: InferenceRequest, tensors: list[NDArray[Any]], width: int)
             yield Chunk(np.concatenate(pieces, axis=1, dtype=np.float64))
 
     return Source("tensors", names, total, chunks(), typed=True)
-
-
-def write_response(
-    results: Results, head: Mapping[str, object], outputs: Mapping[str, bool], out: BinaryIO
-) -> int | None:
-    """Write the outputs, each binary or not, and give the JSON's length if any is binary."""
-    length = out.write(orjson.dumps(head)[:-1] + b',"outputs":[')
-    for at, (name, binary) in enumerate(outputs.items()):
-        first = next(_blocks(results, name))
-        shape = (sum(results.heights), *first.shape[1:])
-        described = {"name": name, "datatype": _DATATYPES[first.dtype], "shape": shape}
-        length += out.write(b"," if at else b"")
-        if binary:
-            size = {"binary_data_size": math.prod(shape) * first.itemsize}
-            length += out.write(orjson.dumps(described | {"parameters": size}))
-            continue
-        length += out.write(orjson.dumps(described)[:-1])
-        for number, block in enumerate(_blocks(results, name)):
-            numbers = orjson.dumps(block.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
-            length += out.write((b"," if number else b',"data":[') + numbers[1:-1])
-        length += out.write(b"]}")
-    length += out.write(b"]}")
-    for name in filter(outputs.get, outputs):
-        out.writelines(block.ravel().view(np.uint8).data for block in _blocks(results, name))
-    return length if any(outputs.values()) else None
-
-
-def _blocks(results: Results, name: str) -> Iterator[NDArray[Any]]:
-    return map(np.asarray, results.field(name))
 
 
 def _parse(text: bytes) -> InferenceRequest:

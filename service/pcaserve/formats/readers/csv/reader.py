@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING
 
 from pcaserve.formats.body import Limits
 from pcaserve.formats.cells import PADDING, chunk_from_cells, parse_cells
-from pcaserve.formats.readers import dialect
-from pcaserve.formats.readers.csv_plain import parse_plain
+from pcaserve.formats.readers.csv import dialect
+from pcaserve.formats.readers.csv.plain import parse_plain
 from pcaserve.formats.readers.footer import without_footer
 from pcaserve.formats.readers.header import NOTE_CELLS, SAMPLE_ROWS, Header, find_header, is_name
 from pcaserve.formats.readers.lines import decode, line_blocks, not_utf8
 from pcaserve.formats.source import Chunk, Label, Source, Upload, no_rows, ragged
 
 if TYPE_CHECKING:
-    from pcaserve.formats.readers.csv_arrow import TallParser
+    from pcaserve.formats.readers.csv.tall import TallParser
 
 _SAMPLE_BYTES = 1 << 16
 _MIN_SAMPLE_LINES = 8
@@ -104,7 +104,7 @@ class _Parser:
         if len(block) < _TALL_BYTES_A_COLUMN * width or dialect.has_open_quote(block):
             return None
         if self._tall is None:
-            from pcaserve.formats.readers.csv_arrow import TallParser
+            from pcaserve.formats.readers.csv.tall import TallParser
 
             self._tall = TallParser(names, width, self._separator)
         return self._tall.parse(block, decimal)

@@ -11,7 +11,7 @@ from pcaserve.formats.columns import Layout, Selection, refuse_duplicates
 from pcaserve.formats.media import open_source
 from pcaserve.formats.source import Dialect, Source, no_rows
 from pcaserve.formats.spool import Spool
-from pcaserve.formats.survey import Survey
+from pcaserve.formats.training.survey import Survey
 from pcaserve.formats.values import Markers, Picker
 from pcaserve.pca.arrays import Floats
 

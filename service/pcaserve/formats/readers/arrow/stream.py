@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pcaserve.errors import UnsupportedFormat
 from pcaserve.formats.body import Content, Limits, first_bytes, size_of
-from pcaserve.formats.readers.arrow_tables import (
+from pcaserve.formats.readers.arrow.tables import (
     CELL_BYTES,
     arrow_errors,
     longest_entry,

@@ -1,4 +1,4 @@
-"""Results to bytes, in the format that the client accepts."""
+"""Choose the format that the client accepts, and write the reply in it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
@@ -8,10 +8,11 @@ from typing import BinaryIO
 
 from pcaserve.errors import NotAcceptable, quote
 from pcaserve.formats.media import ARROW, CSV, JSON, NPY
-from pcaserve.formats.results import Part, Results
-from pcaserve.formats.writers import json_object, write_arrow, write_csv, write_json, write_npy
-
-__all__ = ["Part", "negotiate", "write_reply"]
+from pcaserve.formats.replies.arrow import write_arrow
+from pcaserve.formats.replies.csv import write_csv
+from pcaserve.formats.replies.json import json_object, write_json
+from pcaserve.formats.replies.npy import write_npy
+from pcaserve.formats.replies.results import Part, Results
 
 _WRITERS: dict[str, Callable[[Results, BinaryIO], None]] = {
     JSON: write_json,

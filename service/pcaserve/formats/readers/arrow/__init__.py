@@ -1,0 +1,1 @@
+"""What pyarrow reads: Arrow streams and Parquet."""
