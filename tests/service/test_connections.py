@@ -15,6 +15,8 @@ from tests.servers import Server, wait_until
 SCORE = (
     b"POST /v1/models/pump/score HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-npy\r\n"
 )
+# Rows enough that the body is received past the parser, and few enough for the shortcut.
+LARGE = 20_000
 
 
 def request(rows):
@@ -39,7 +41,9 @@ def impatient(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "sent", [b"", SCORE, request(plant_rows())[:-100]], ids=["nothing", "head", "body"]
+    "sent",
+    [b"", SCORE, request(plant_rows())[:-100], request(plant_rows(LARGE))[:1000]],
+    ids=["nothing", "head", "body", "large body"],
 )
 def test_a_stalled_request_is_ended(impatient, sent):
     with connection_to(impatient) as connection:
@@ -58,6 +62,21 @@ def test_a_slow_upload_that_keeps_moving_and_an_idle_connection_are_served(impat
         time.sleep(2.5)
         connection.sendall(whole.replace(b"Host", b"Connection: close\r\nHost", 1))
         assert until_closed(connection).count(b"HTTP/1.1 200") == 2
+
+
+@pytest.mark.parametrize("last_value", [1.0, float("inf")], ids=["answered", "refused"])
+def test_a_large_body_that_comes_slowly_in_parts_is_read_whole(impatient, last_value):
+    rows = plant_rows(LARGE)
+    rows[-1, -1] = last_value
+    whole, expected = request(rows), post(impatient.http, "pump/score", rows)
+    with connection_to(impatient) as connection:
+        for start in range(0, len(whole), step := len(whole) // 8):
+            connection.sendall(whole[start : start + step])
+            time.sleep(0.3)
+        connection.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+        first, second = until_closed(connection).split(b"HTTP/1.1 ")[1:]
+    assert (int(first[:3]), int(second[:3])) == (200 if last_value == 1 else 422, 200)
+    assert first.partition(b"\r\n\r\n")[2] == expected.content
 
 
 def test_a_client_that_never_reads_its_reply_is_dropped(impatient):
@@ -93,14 +112,14 @@ def test_past_max_requests_comes_503_but_probes_pass(start_server):
     wait_until(lambda: post(server.http, "pump/score", plant_rows(1)).is_success)
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_sigterm_fails_readiness_and_finishes_requests_and_jobs(start_server, workers):
+@pytest.mark.parametrize(("workers", "height"), [(1, LARGE), (2, 200)])
+def test_sigterm_fails_readiness_and_finishes_requests_and_jobs(start_server, workers, height):
     server = start_server(drain_delay_seconds=3, workers=workers)
     fit(server.http, "pump")
     (worker,) = server.worker_processes()
     worker.send_signal(signal.SIGSTOP)
     job = post(server.http, "pump/versions", plant_rows(), {"Prefer": "respond-async"})
-    whole = request(plant_rows())
+    whole = request(plant_rows(height))
 
     with connection_to(server) as connection, ThreadPoolExecutor(1) as pool:
         connection.sendall(whole[:-1])
@@ -121,7 +140,7 @@ def test_sigterm_fails_readiness_and_finishes_requests_and_jobs(start_server, wo
 
 def test_pipelined_requests_are_answered_in_order_whichever_way_each_takes(impatient):
     """Small ones take the shortcut; errors and large ones go through the gateway."""
-    heights = [1, 2, 0, 3, 60_000, 4, 5]
+    heights = [1, LARGE, 0, 3, 60_000, 4, LARGE]
     sent = b"".join(request(plant_rows(height)) for height in heights)
     last = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
     with connection_to(impatient) as connection, ThreadPoolExecutor(1) as pool:

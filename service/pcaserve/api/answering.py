@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pcaserve.api.exchange import Exchange, Headers
+from pcaserve.api.exchange import TOO_HEAVY, Exchange, Headers
 from pcaserve.operations.references import Reference
 from pcaserve.operations.runtime.uploads import Workspace
 from pcaserve.operations.scoring.scorer import Asking, memory_limit
@@ -45,9 +45,7 @@ class RowsHandler:
             workspace = Workspace(service.scratch)
             resources.push_async_callback(workspace.remove)
             body = await workspace.receive(incoming, memory_limit(incoming.content_type))
-            result = scorer.answer_at_once(served, task, body, state)
-            if result is None:
-                result = await scorer.answer_elsewhere(
-                    served, task, body, state, workspace, admitted
-                )
+            asked = served, task, body, state
+            result = None if exchange.scope.get(TOO_HEAVY) else scorer.answer_at_once(*asked)
+            result = result or await scorer.answer_elsewhere(*asked, workspace, admitted)
             await exchange.reply(result.content, *self.word(task, result, exchange.headers))

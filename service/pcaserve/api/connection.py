@@ -10,13 +10,16 @@ import orjson
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from pcaserve.api.exchange import DRAINING, OVERLOADED, PROBLEM_TYPE
+from pcaserve.api.exchange import DRAINING, OVERLOADED, PROBLEM_TYPE, TOO_HEAVY
+from pcaserve.api.intake import Intake
 from pcaserve.api.shortcut import Claim, Shortcut
 from pcaserve.errors import HeadersTooLarge, Malformed, ServiceError, TimedOut
 from pcaserve.settings import Settings
 
 MAX_HEAD_BYTES = 256 << 10
 MIN_BYTES_PER_SECOND = 100
+# A shorter rest of a body is copied in less time than it takes to change protocols.
+_INTAKE_BYTES = 256 << 10
 
 
 class _Snapshot(NamedTuple):
@@ -36,6 +39,7 @@ class Connection(HttpToolsProtocol):
         self._may_claim: bool = app_state["use_shortcut"]
         self._claim: Claim | None = None
         self._chunks: list[bytes] = []
+        self._intake: Intake | None = None
         self._received = self._head_bytes = self._requests = 0
         self._reading_head = False
         self._last_seen = _Snapshot(0, 0, 0, waiting=False)
@@ -46,7 +50,7 @@ class Connection(HttpToolsProtocol):
         self._watch = self.loop.call_later(self._settings.slow_client_seconds, self._check_progress)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._shortcut.waiting.discard(self)
+        self._drop_claim()
         self._stop_watching()
         super().connection_lost(exc)
 
@@ -55,6 +59,8 @@ class Connection(HttpToolsProtocol):
         super().handle_websocket_upgrade()
 
     def shutdown(self) -> None:
+        if self._intake:  # the parser must see the rest of the body, and so what came meanwhile
+            self._parse(self._end_intake()[sum(map(len, self._chunks)) :])
         self._hand_over()
         super().shutdown()
 
@@ -68,7 +74,9 @@ class Connection(HttpToolsProtocol):
         rest: bytes | None = data
         while rest:
             rest = self._parse(rest)
-        if self._reading_head and self._requests == requests:
+        if self._claim and self._requests > requests:
+            self._consider_intake(self._claim.length)
+        elif self._reading_head and self._requests == requests:
             self._head_bytes += len(data)
             if self._head_bytes > MAX_HEAD_BYTES:
                 limit = f"{MAX_HEAD_BYTES:,} bytes"
@@ -113,6 +121,22 @@ class Connection(HttpToolsProtocol):
             self._hand_over()
             super().on_message_complete()
 
+    def _consider_intake(self, length: int) -> None:
+        start = b"".join(self._chunks)
+        if length - len(start) >= _INTAKE_BYTES:
+            self._intake = Intake(self.transport, start, length, self._on_intake_complete)
+
+    def _on_intake_complete(self) -> None:
+        self._chunks = [self._end_intake()]
+        self.on_message_complete()
+        self.parser = HttpRequestParser(self)  # the old one still waits for the body
+
+    def _end_intake(self) -> bytes:
+        assert self._intake
+        intake, self._intake = self._intake, None
+        self._received += intake.received
+        return intake.stop()
+
     def _parse(self, data: bytes) -> bytes | None:
         """Returns what must be parsed anew."""
         try:
@@ -153,25 +177,26 @@ class Connection(HttpToolsProtocol):
             and not parser.should_upgrade()
         )
 
-    def _start_asgi(self, flooded: bool = False) -> None:
+    def _start_asgi(self, flooded: bool = False, too_heavy: bool = False) -> None:
         url, headers, expects = self.url, self.headers, self.expect_100_continue
         super().on_message_begin()
         self.url, self.expect_100_continue = url, expects
         self.headers += headers
         scope: Any = self.scope
         scope[OVERLOADED], scope[DRAINING] = flooded, self.server_state.lame_duck
+        scope[TOO_HEAVY] = too_heavy
         super().on_headers_complete()
 
     def _hand_over(self) -> None:
         """Give a claimed request to the ASGI application after all."""
         if self._claim:
-            content = b"".join(self._chunks)
+            content, too_heavy = b"".join(self._chunks), self._claim.too_heavy
             self._drop_claim()
-            self._start_asgi()
+            self._start_asgi(too_heavy=too_heavy)
             super().on_body(content)
 
     def _drop_claim(self) -> None:
-        self._claim = None
+        self._claim = self._intake = None
         self._chunks.clear()
         self._shortcut.waiting.discard(self)
 
@@ -200,7 +225,8 @@ class Connection(HttpToolsProtocol):
             waiting = self.cycle.more_body and not self.flow.read_paused
         else:
             waiting = self._reading_head or bool(self._claim) or not self._requests
-        return _Snapshot(self._requests, self._received, unsent, waiting)
+        received = self._received + (self._intake.received if self._intake else 0)
+        return _Snapshot(self._requests, received, unsent, waiting)
 
     def _answering(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete

@@ -29,6 +29,7 @@ Headers = list[tuple[bytes, bytes]]
 # Flags that the connection adds to a request's scope.
 OVERLOADED = "pcaserve.overloaded"
 DRAINING = "pcaserve.draining"
+TOO_HEAVY = "pcaserve.too_heavy"
 
 PROBLEM_TYPE = "application/problem+json"
 RETRY_AFTER_SECONDS = 1

@@ -5,6 +5,7 @@ door and scorer as the gateway, and takes only the case in which all goes well: 
 wait, or fails, is left untouched for the gateway, which alone words errors and writes logs.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
 from time import perf_counter
 from typing import NamedTuple
@@ -32,7 +33,13 @@ class _Route(NamedTuple):
     query: bytes
 
 
-Claim = tuple[_Route, dict[bytes, bytes], float]
+@dataclass(slots=True)
+class Claim:
+    route: _Route
+    headers: dict[bytes, bytes]
+    length: int
+    started: float
+    too_heavy: bool = False  # for the event loop, so the gateway need not try it there again
 
 
 class Shortcut:
@@ -50,17 +57,18 @@ class Shortcut:
         if not route or b"expect" in headers or b"content-encoding" in headers:
             return None
         largest = self._max_bytes if len(self.waiting) < _MANY_WAITING else _SMALL_BYTES
-        if not 0 < int(headers.get(b"content-length", 0)) <= min(largest, self._max_bytes):
+        length = int(headers.get(b"content-length", 0))
+        if not 0 < length <= min(largest, self._max_bytes):
             return None
         try:
             self._gateway.guard.check(headers, "read")
         except ServiceError:
             return None
-        return route, headers, started
+        return Claim(route, headers, length, started)
 
     def answer(self, claim: Claim, content: bytes, usual_headers: Headers) -> list[bytes] | None:
         """The whole HTTP reply, or None where the gateway must take the request after all."""
-        (path, handler, parameters, query), headers, started = claim
+        (path, handler, parameters, query), headers = claim.route, claim.headers
         try:
             reference, task = handler.read(parameters, query, headers)
             served = self._service.catalog.peek(reference)
@@ -70,11 +78,12 @@ class Shortcut:
         except Exception:
             return None
         if not result or not isinstance(result.content, bytes):
+            claim.too_heavy = served is not None
             return None
         content_type, own_headers = handler.word(task, result, headers)
         lines = b"".join([b"%b: %b\r\n" % header for header in usual_headers + own_headers])
         head = _HEAD % (content_type, len(result.content), self._gateway.request_id(headers), lines)
-        count_request(path, "POST", 200, perf_counter() - started)
+        count_request(path, "POST", 200, perf_counter() - claim.started)
         return [head, result.content]
 
     def _find(self, url: bytes) -> _Route | None:
