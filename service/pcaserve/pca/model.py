@@ -1,8 +1,7 @@
 """A fitted model as it is stored and scored: a projection, and the detector that flags rows."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from pcaserve.pca.detection.series import SeriesState
 from pcaserve.pca.detection.tail import REFERENCE_RATE
 from pcaserve.pca.overflow import finite, unchecked
 from pcaserve.pca.projection import Projection
-from pcaserve.pca.results import Causes, Question, Scored
+from pcaserve.pca.results import Question, Scored, joined
 
 __all__ = ["Model", "SeriesState"]
 
@@ -79,25 +78,19 @@ class Model:
         self, rows: Floats, question: Question, state: SeriesState | None = None
     ) -> tuple[Scored, SeriesState | None]:
         """Score n × d rows. A temporal model goes on from `state`, and returns the next."""
-        if (state is None or len(rows) <= self._height) and (
-            found := self._score_fused(rows, question, state)
-        ):
-            if question.include:
-                self._add_extras(found[0], rows, question)
+        whole = state is None or len(rows) <= self._height
+        if whole and (found := self._score_fused(rows, question, state)):
             return found
-        pieces = []
+        pieces, may_fuse = [], len(rows) > self._height  # gaps may be in a few pieces only
         for start in range(0, len(rows), self._height):
+            asked = rows[start : start + self._height], question, state
             try:
-                piece, state = self._score_piece(
-                    rows[start : start + self._height], question, state
-                )
+                found = self._score_fused(*asked) if may_fuse else None
+                piece, state = found or self._score_general(*asked)
             except InvalidRow as error:
                 raise InvalidRow(error.code, error.detail, start + error.row) from None
             pieces.append(piece)
-        scored = pieces[0] if len(pieces) == 1 else _joined(pieces)
-        if not scored["missing"].any():
-            del scored["missing"]
-        return scored, state
+        return joined(pieces), state
 
     def _score_fused(
         self, rows: Floats, question: Question, state: SeriesState | None
@@ -112,9 +105,11 @@ class Model:
             known = np.concatenate([state.past, rows])
         if (sums := fused.measure(known)) is None:
             return None
-        if detector is None:
-            return {"reconstruction_error": sums[0], "t2": sums[1]}, None
         error, t2, after = sums[0, -len(rows) :], sums[1, -len(rows) :], None
+        if detector is None:
+            return self._with_extras(
+                {"reconstruction_error": error, "t2": t2}, rows, question
+            ), None
         rate = question.false_alarm_rate or detector.false_alarm_rate
         limit = detector.error.limit(rate) + self.projection.round_off(t2)
         if not detector.weighted:
@@ -131,16 +126,12 @@ class Model:
         else:
             own, regimes = detector.false_alarm_rate, detector.baseline.regimes
             score = (sums[2:] * [[each.limit(own) / each.limit(rate)] for each in regimes]).min(0)
-        return _flagged(score, error, limit, t2), after
+        return self._with_extras(_flagged(score, error, limit, t2), rows, question), after
 
     @unchecked
-    def _score_piece(
+    def _score_general(
         self, rows: Floats, question: Question, state: SeriesState | None
     ) -> tuple[Scored, SeriesState | None]:
-        if found := self._score_fused(rows, question, state):
-            found[0]["missing"] = np.zeros(len(rows), dtype=np.int64)
-            self._add_extras(found[0], rows, question)
-            return found
         detector, gaps, recent, after = self.detector, np.isnan(rows), None, None
         if detector is None:
             filled, regimes = self.fill(rows), np.zeros(len(rows), dtype=np.int64)
@@ -161,8 +152,9 @@ class Model:
                 score = np.maximum(error / limit, CERTAIN_SCORE * match.certain)
             scored = _flagged(finite(score), error, limit, t2)
         finite(error + t2)
-        scored["missing"] = gaps.sum(axis=1)
-        self._add_extras(scored, filled, question)
+        if gaps.any():
+            scored["missing"] = gaps.sum(axis=1)
+        scored = self._with_extras(scored, filled, question)
         if "causes" in question.include:
             causes, blame = find_causes(self._gaussians, regimes, rows, recent, question.n_causes)
             finite(causes.share + causes.expected)
@@ -170,6 +162,11 @@ class Model:
             if after and blame is not None:
                 after = replace(after, blame=blame)
         return scored, after
+
+    def _with_extras(self, scored: Scored, filled: Floats, question: Question) -> Scored:
+        if question.include:
+            self._add_extras(scored, filled, question)
+        return scored
 
     @unchecked
     def _add_extras(self, scored: Scored, filled: Floats, question: Question) -> None:
@@ -213,16 +210,3 @@ def _flagged(score: Floats, error: Floats, error_limit: Floats | float, t2: Floa
         "reconstruction_anomaly": error > error_limit,
         "t2": t2,
     }
-
-
-def _joined(pieces: list[Scored]) -> Scored:
-    def join(parts: list[Any]) -> object:
-        if isinstance(parts[0], Causes):
-            return Causes(*(join_field(parts, field.name) for field in fields(Causes)))
-        return np.concatenate(parts)
-
-    def join_field(parts: list[Causes], name: str) -> Any:
-        return np.concatenate([getattr(part, name) for part in parts])
-
-    tables = cast("list[dict[str, Any]]", pieces)
-    return cast("Scored", {name: join([table[name] for table in tables]) for name in tables[0]})

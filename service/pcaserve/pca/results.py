@@ -1,7 +1,9 @@
 """What scoring is asked for, and what it gives back."""
 
-from dataclasses import dataclass
-from typing import Literal, Required, TypeAlias, TypedDict
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Required, TypeAlias, TypedDict, cast
+
+import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
 
@@ -38,3 +40,18 @@ class Scored(TypedDict, total=False):
     reconstruction: Floats
     log_likelihood: Floats
     causes: Causes
+
+
+def joined(pieces: list[Scored]) -> Scored:
+    """Consecutive results as one. Only `missing` can be absent from a piece, and is 0 there."""
+    if len(pieces) == 1:
+        return pieces[0]
+    tables = cast("list[dict[str, Any]]", pieces)
+
+    def join(name: str) -> object:
+        parts = [t[name] if name in t else np.zeros(len(t["t2"]), np.int64) for t in tables]
+        if name != "causes":
+            return np.concatenate(parts)
+        return Causes(*(np.concatenate([vars(p)[f.name] for p in parts]) for f in fields(Causes)))
+
+    return cast("Scored", {name: join(name) for name in max(tables, key=len)})

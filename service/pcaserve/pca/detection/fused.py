@@ -8,12 +8,16 @@ from pcaserve.pca.arrays import Floats
 from pcaserve.pca.blocks import cache_height
 from pcaserve.pca.detection.baseline import CERTAIN_SCORE, Regime
 from pcaserve.pca.detection.gaussian import Gaussian
+from pcaserve.pca.overflow import unchecked
 from pcaserve.pca.projection import Projection
 
 # Up to this width, a d × d product costs less than the extra passes of the general route.
 FUSED_COLUMNS = 256
-# No product may pass this, so that its square, over any limit, is still finite.
-_LARGEST_PRODUCT = 1e130
+# A sum's square must be finite, and so must an error over the least limit that there can be.
+_LARGEST_SUM, _LARGEST_RATIO = 1e150, 1e280
+# Up to this many multiplications OpenBLAS has, for AVX-512, a kernel that copies no operand.
+# Lower blocks than this lose more on other processors than they gain there.
+_SMALL_PRODUCT, _LEAST_SMALL_HEIGHT = 10**6, 256
 # Terms are shared only where that magnifies rounding by less than this.
 _SHARING_GAIN = 1e4
 # Taken off a subtracted square, so that rounding cannot leave a sum below zero.
@@ -47,45 +51,45 @@ class Fused:
         self._sums = np.block(
             [[p.weights.get(i, 0) * np.ones(p.matrix.shape[1]) for p in parts] for i in lines]
         )
-        self._height = cache_height(self._terms.shape[1])
+        small = max(_SMALL_PRODUCT // self._terms.size, _LEAST_SMALL_HEIGHT)
+        self._height = min(cache_height(self._terms.shape[1]), small)
         self._with_constants = [
             (_FIRST_REGIME + index, regime.gaussian)
             for index, regime in enumerate(regimes)
             if not regime.gaussian.varies.all()
         ]
-        gain = max(1.0, self._sums.max(), 1 / projection.round_off(0.0)) ** 0.5
-        reach = _LARGEST_PRODUCT / gain / max(1.0, abs(self._terms).sum())
-        farthest = max(abs(part.centre).max() for part in parts)
-        self._largest_squares = float(reach) ** 2 if farthest < reach else 0.0
+        largest = min(_LARGEST_SUM, _LARGEST_RATIO * float(projection.round_off(0.0)))
+        self._largest_squares = largest**2
 
+    @unchecked
     def measure(self, rows: Floats) -> Floats | None:
         """One line each for error, T² and every regime's score. None for gaps or huge values."""
-        if not np.vdot(rows, rows) < self._largest_squares:  # vdot overflows without a warning
-            return None
         if len(rows) <= self._height:
-            sums = self._sum(rows, self._centre, self._offsets)
+            terms = (rows - self._centre).dot(self._terms)
+            terms += self._offsets
+            terms *= terms
+            sums: Floats = self._sums.dot(terms.T)
         else:
             sums = self._sum_in_blocks(rows)
+        if not np.vdot(sums, sums) < self._largest_squares:
+            return None
         for line, gaussian in self._with_constants:
             if np.count_nonzero(moved := gaussian.moved(rows)):
                 np.maximum(sums[line], CERTAIN_SCORE * moved.any(axis=1), out=sums[line])
         return sums
 
-    def _sum(self, rows: Floats, centre: Floats, offsets: Floats) -> Floats:
-        terms = (rows - centre).dot(self._terms)
-        terms += offsets
-        terms *= terms
-        sums: Floats = self._sums.dot(terms.T)
-        return sums
-
     def _sum_in_blocks(self, rows: Floats) -> Floats:
+        """The same steps, by the calls that are fastest on many rows."""
         height, sums = self._height, np.empty((len(self._sums), len(rows)))
         # NumPy adds equal shapes much faster than it broadcasts.
         centres, offsets = self._centre.repeat(height, axis=0), self._offsets.repeat(height, axis=0)
         for start in range(0, len(rows), height):
             block = rows[start : start + height]
             n = len(block)
-            sums[:, start : start + n] = self._sum(block, centres[:n], offsets[:n])
+            terms = (block - centres[:n]) @ self._terms
+            terms += offsets[:n]
+            terms *= terms
+            np.matvec(terms, self._sums, out=sums[:, start : start + n])
         return sums
 
 
