@@ -91,6 +91,21 @@ def test_arrow_types(read, refusal, write, media_type):
         )
 
 
+@TABLES
+@pytest.mark.parametrize("other", ["f4", "f8", "i1"])
+def test_a_long_table_gives_the_same_rows_in_every_pass(
+    read, monkeypatch, write, media_type, other
+):
+    monkeypatch.setattr("pcaserve.formats.training.table._MEMORY_BYTES", 0)
+    a, b = np.random.default_rng(0).normal(size=(2, 300_000)) * 9
+    columns = {"a": a.astype("f4"), "spare": a.astype("f4"), "b": b.astype(other)}
+    table = read.table(write(columns), media_type, exclude=("spare",))
+    for _ in range(2):
+        blocks = list(table.blocks())
+        assert [block.dtype for block in blocks] == [np.float64] * 2
+        assert np.array_equal(np.vstack(blocks).T, [columns["a"], columns["b"]])
+
+
 def test_files_from_pandas_and_polars(read, refusal):
     columns = {"a": [1.5, 2.5], "name": ["x", "y"]}
     shuffled = pd.DataFrame(columns, index=[7, 3]).to_parquet()

@@ -119,6 +119,7 @@ def test_the_header_is_told_from_the_data(read, text, names, n_rows):
         ("a,b\n" + "1.5,2\n" * 6 + "9,12", "422 totals_row: Row 7"),
         ('a,b,note\n1,2,"open\n3,4,x\n5,6,y', "400 malformed_body"),
         ("a,b °C\n1,2".encode("cp1252"), "400 bad_encoding"),
+        pytest.param(b"a,b,c\n" + b"1,2,x\n" * 2000 + b"1,2,\xb0", "400 bad_encoding", id="late"),
         ("a,b\n1,2".encode("utf-16"), "400 bad_encoding"),
     ],
 )

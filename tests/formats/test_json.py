@@ -1,8 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 
 from pcaserve.formats.media import JSON, NDJSON
+from pcaserve.formats.readers.json import plain
 
 
 @pytest.mark.parametrize(
@@ -50,6 +52,26 @@ def test_bad_documents_are_refused(read, refusal, text, expected):
 def test_gaps_huge_integers_and_a_byte_order_mark(read):
     text = '\ufeff{"rows": [[null, 100000000000000000000000], [-1, 2.5]], "columns": null}'
     assert read.score(text, 2, JSON) == [[None, 1e23], [-1, 2.5]]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("keys", [("rows", "columns", "state"), ("state", "columns", "rows")])
+def test_a_long_matrix_with_gaps_is_read_in_pieces(read, refusal, monkeypatch, keys, indent):
+    monkeypatch.setattr(plain, "_PIECE_BYTES", 500)
+    values = np.random.default_rng(0).normal(size=(300, 2))
+    rows = np.where(values > 1.5, None, values).tolist()
+    parts = {"rows": rows, "columns": ["null", "b"], "state": "s1"}
+
+    def text():
+        return json.dumps({key: parts[key] for key in keys}, indent=indent)
+
+    assert plain.plain_matrix(text().encode())[1:] == (("null", "b"), "s1")
+    assert read.fit(text(), JSON) == (("null", "b"), rows)
+    rows[200] = [None, plain._GAP]
+    assert read.fit(text(), JSON)[1] == rows
+    for row in [1], [1, [2]], [None, True], [None, "1"]:
+        rows[200] = row
+        assert "Row 201" in refusal(read.fit, text(), JSON)
 
 
 def test_names_may_hold_brackets(read):

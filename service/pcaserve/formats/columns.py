@@ -121,7 +121,8 @@ class Layout:
                 "The model's columns have no names, and an object's keys have no order. "
                 "Send each row as an array, in the order of the fit.",
             )
-        if source.width == self.width and source.names is None and not self.allow_fewer:
+        has_only_values = source.names is None or (not first.text and all(source.names))
+        if source.width == self.width and has_only_values and not self.allow_fewer:
             return self._whole
         columns = _measurements(source, first, self.width)
         if len(columns) == self.width or (self.allow_fewer and 0 < len(columns) < self.width):

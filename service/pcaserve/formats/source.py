@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Label: TypeAlias = str | int | float | None
 Dialect: TypeAlias = dict[str, str | int | bool]
 
+CELL_BYTES = 8
 _CHUNK_CELLS = 1 << 19  # 4 MB of float64: work per chunk is negligible, and memory is small
 _MIN_CHUNK_ROWS = 16  # so that work per column stays small beside the cells of a wide table
 

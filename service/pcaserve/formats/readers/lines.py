@@ -2,17 +2,20 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from pcaserve.errors import Malformed, TooLarge
 from pcaserve.formats.body import open_content, size_of
 from pcaserve.formats.source import Upload
 
+Blocks: TypeAlias = Iterator[tuple[bytes, float]]  # each with the share of the body that is read
+
 _BLOCK_BYTES = 4 << 20
 _BYTES_A_COLUMN = 64  # room for a long name, or a key and its value
 
 
-def line_blocks(upload: Upload, quoted: bool = False) -> Iterator[tuple[bytes, float]]:
-    """Each block with the share of the body read. With `quoted`, a quoted cell is kept whole."""
+def line_blocks(upload: Upload, quoted: bool = False) -> Blocks:
+    """With `quoted`, a quoted cell is kept whole."""
     size = size_of(upload.content)
     longest = max(_BLOCK_BYTES, upload.limits.max_columns * _BYTES_A_COLUMN)
     with open_content(upload.content) as file:
@@ -39,24 +42,20 @@ def decode(block: bytes) -> str:
     try:
         return block.decode()
     except UnicodeDecodeError as error:
-        before = block[max(0, error.start - 20) : error.start].decode(errors="ignore")
-        raise not_utf8(f"byte 0x{block[error.start]:02x} after {before!r}") from error
-
-
-def not_utf8(evidence: str) -> Malformed:
-    return Malformed(
-        "bad_encoding",
-        f"The body is not UTF-8 text ({evidence}). Save it with that encoding (in Excel: "
-        "CSV UTF-8), or correct the Content-Type if it is not text.",
-    )
+        raise Malformed(
+            "bad_encoding",
+            f"The body is not UTF-8 text: it has the byte {block[error.start]:#04x}. Save it as "
+            "UTF-8 (in Excel: CSV UTF-8), or correct the Content-Type if it is not text.",
+        ) from error
 
 
 def _last_row_end(block: bytes, quoted: bool) -> int:
     """Where the last whole row ends, or 0."""
     end = _line_start(block, len(block) - 1)  # the last byte may be half of a CR LF
-    if not quoted or b'"' not in block:
+    if not quoted:
         return end
-    cut, quotes = end, block.count(b'"', 0, end)
+    # Often only the header has quotes, and a search is many times faster than a count.
+    cut, quotes = end, block.count(b'"', 0, block.rfind(b'"', 0, end) + 1)
     while quotes % 2:
         earlier = _line_start(block, block.rfind(b'"', 0, cut))
         quotes -= block.count(b'"', earlier, cut)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pcaserve.errors import Invalid, Malformed, quote
 from pcaserve.formats.body import Content, Limits, first_bytes, size_of
+from pcaserve.formats.readers.json.plain import count_brackets
 from pcaserve.formats.source import Chunk, Source, chunk_height
 
 _DTYPES: dict[str, np.dtype[Any]] = {
@@ -67,8 +68,7 @@ def read_request(
     limits.check_document(offset, "The JSON of a request")
     text = first_bytes(content, offset)
     request = _parse(text)
-    # simdjson's fast path flattens any nesting, so it is used only where every bracket is known.
-    plain = text.count(b"[") == _known_arrays(request)
+    plain = count_brackets(text) == _known_arrays(request)
     limits.check_columns(len(request.inputs))
 
     tensors = []

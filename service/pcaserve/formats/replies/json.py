@@ -1,6 +1,7 @@
 """A JSON reply: one array a field."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import BinaryIO
 
 import numpy as np
@@ -44,17 +45,15 @@ def write_json(results: Results, out: BinaryIO) -> None:
 
 
 def _cause_lists(causes: Causes, columns: Sequence[str] | None) -> list[list[dict[str, object]]]:
-    rows = zip(*(array.tolist() for array in vars(causes).values()), strict=True)
-    return [
-        [
-            {
-                "column": columns[at] if columns else at,
-                "share": share,
-                "observed": observed,  # a gap is written as null, as it was sent
-                "expected": expected,
-            }
-            for at, share, observed, expected in zip(*row, strict=True)
-            if at >= 0
-        ]
-        for row in rows
+    real = causes.column >= 0
+    fields = causes.column, causes.share, causes.observed, causes.expected
+    every: list[dict[str, object]] = [
+        {
+            "column": columns[at] if columns else at,
+            "share": share,
+            "observed": observed,  # a gap is written as null, as it was sent
+            "expected": expected,
+        }
+        for at, share, observed, expected in zip(*(f[real].tolist() for f in fields), strict=True)
     ]
+    return [every[start:end] for start, end in pairwise([0, *real.sum(axis=1).cumsum().tolist()])]

@@ -80,10 +80,11 @@ def table_of(
 
     fits_in_memory = first.values.nbytes <= _MEMORY_BYTES * first.progress  # as far as one can tell
     spool = Spool(scratch / "rows", _MEMORY_BYTES if fits_in_memory else 0)
+    reread = None if fits_in_memory else source.reread
     kept = []
     for chunk in chain([first], source.chunks):
         values = survey.observe(chunk)
-        if not source.reread:
+        if not reread:
             kept.append(spool.keep(values))
         progress(chunk.progress)
 
@@ -98,8 +99,8 @@ def table_of(
     pick = Picker(columns, source.width)
 
     def read() -> Iterator[Floats]:
-        if source.reread:
-            return (markers.blank_out(pick(chunk.values)) for chunk in source.reread())
+        if reread:
+            return (markers.blank_out(pick(chunk.values)) for chunk in reread())
         return (pick(fetch()) for fetch in kept)
 
     leading = islice(chain.from_iterable(read()), PREVIEW_ROWS)

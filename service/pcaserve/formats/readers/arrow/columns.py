@@ -3,7 +3,7 @@
 No Python value is handed to Arrow here: converting one makes it import pandas, if installed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,17 +15,18 @@ _FLOAT64 = pa.float64()
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 
 
-def chunk_from_columns(columns: Sequence[pa.Array], decimal: str = ".") -> Chunk:
-    numbers, text = [], {}
-    for at, column in enumerate(columns):
-        if column.type != _FLOAT64:
-            column, others = _split(column, decimal)
+def chunk_from_batch(batch: pa.RecordBatch, odd: Collection[int], decimal: str = ".") -> Chunk:
+    """`odd` are the columns that are not floats. Only they cost any time in Python."""
+    numbers, text = batch, {}
+    if odd:
+        columns = batch.columns
+        for at in odd:
+            columns[at], others = _split(columns[at], decimal)
             if len(others):
                 text[at] = Text(len(others), _distinct(others))
-        numbers.append(column)
-    batch = pa.RecordBatch.from_arrays(numbers, names=[""] * len(numbers))
-    values = batch.to_tensor(null_to_nan=True, row_major=True).to_numpy()
-    return Chunk(values, text, lambda at: _written(columns[at]))
+        numbers = pa.RecordBatch.from_arrays(columns, names=[""] * len(columns))
+    values = numbers.to_tensor(null_to_nan=True, row_major=True).to_numpy()
+    return Chunk(values.astype(float, copy=False), text, lambda at: _written(batch.column(at)))
 
 
 def _split(column: pa.Array, decimal: str) -> tuple[pa.Array, pa.Array]:

@@ -1,28 +1,27 @@
 """Parquet, read a few pages at a time however large its row groups are."""
 
-from collections.abc import Iterator
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pcaserve.formats.body import Limits
 from pcaserve.formats.readers.arrow.tables import (
-    CELL_BYTES,
+    Batches,
+    Table,
     arrow_errors,
     longest_entry,
+    open_file,
     rows_at_once,
-    source_from_batches,
 )
-from pcaserve.formats.source import Source, Upload
+from pcaserve.formats.source import CELL_BYTES, Source, Upload
 
 _BUFFER_BYTES = 1 << 16  # for each column; without a buffer, a row group is read whole
 _ALL_BUFFERS_BYTES = 16 << 20
-_PARALLEL_BYTES = 512 << 20  # past this memory comes first, and each thread keeps a heap
 
 
 def read(upload: Upload) -> Source:
     content, limits = upload.content, upload.limits
     with arrow_errors("parquet"):
-        file = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
+        file = open_file(content)
         metadata = pq.read_metadata(file)
         limits.check_columns(metadata.num_columns)
         groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
@@ -32,26 +31,26 @@ def read(upload: Upload) -> Source:
         share = min(_BUFFER_BYTES, _ALL_BUFFERS_BYTES // max(metadata.num_columns, 1))
         buffer_size = 0 if isinstance(content, bytes) else share
         options = {"metadata": metadata, "pre_buffer": False, "buffer_size": buffer_size}
-        table = pq.ParquetFile(file, **options)
-        schema = table.schema_arrow
+        parquet = pq.ParquetFile(file, **options)
+        table = Table("parquet", parquet.schema_arrow, limits)
+        row_bytes = _row_bytes(file, options, limits) if table.odd else 0
+    height = rows_at_once(len(table.names), row_bytes)
 
-    def batches() -> Iterator[tuple[pa.RecordBatch, float]]:
+    def batches() -> Batches:
         done = 0
-        with file:
-            height = rows_at_once(len(schema), _row_bytes(file, table, options))
-            threads = n_rows > height and file.size() < _PARALLEL_BYTES
-            for batch in table.iter_batches(height, use_threads=threads):
-                done += batch.num_rows
-                yield batch, done / max(n_rows, done, 1)
-                if file.size() >= _PARALLEL_BYTES:
-                    pa.default_memory_pool().release_unused()
+        for batch in parquet.iter_batches(height, use_threads=n_rows > height):
+            done += batch.num_rows
+            yield batch, done / max(n_rows, done, 1)
 
-    with arrow_errors("parquet"):
-        return source_from_batches("parquet", schema, batches(), limits)
+    source = table.source(batches())
+    if not row_bytes:  # numbers are decoded again as fast as a copy of them is written
+        source.reread = lambda: table.chunks(batches())
+    return source
 
 
-def _row_bytes(file: pa.NativeFile, table: pq.ParquetFile, options: dict[str, object]) -> int:
+def _row_bytes(file: pa.NativeFile, options: dict[str, object], limits: Limits) -> int:
     """What a row's text and lists may unpack to. A dictionary stores a long text only once."""
+    table = pq.ParquetFile(file, **options)
     leaves = [table.schema.column(at) for at in range(table.metadata.num_columns)]
     texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
     varying = [
@@ -65,6 +64,7 @@ def _row_bytes(file: pa.NativeFile, table: pq.ParquetFile, options: dict[str, ob
         group = table.metadata.row_group(index)
         chunks = [group.column(at) for at in varying]
         size = sum(c.total_uncompressed_size + c.num_values * CELL_BYTES for c in chunks)
+        limits.check_unpacked(size)
         size //= max(group.num_rows, 1)
         if encoded and group.num_rows:
             first = next(encoded.iter_batches(1, [index], texts, use_threads=False))

@@ -2,47 +2,60 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pcaserve.errors import Malformed
-from pcaserve.formats.body import Limits
-from pcaserve.formats.readers.arrow.columns import chunk_from_columns
-from pcaserve.formats.source import Chunk, Source, chunk_height, no_rows
+from pcaserve.formats.body import Content, Limits
+from pcaserve.formats.readers.arrow.columns import chunk_from_batch
+from pcaserve.formats.source import CELL_BYTES, Chunk, Source, chunk_height, no_rows
 
-CELL_BYTES = 8
+Batches: TypeAlias = Iterable[tuple[pa.RecordBatch, float]]  # each with the share of the body read
+
 _MIN_ROWS = 100  # each column of each batch costs some microseconds
 _TEXT_BYTES = 8 << 20  # in one chunk
+_FLOATS = (pa.float64().id, pa.float32().id)
 _EPSILONS = {pa.float32().id: 2.0**-23, pa.float16().id: 2.0**-10}
 _VIEW = pa.string_view()
 _LONGEST_LIBRARY_MESSAGE = 120
 
 
-def source_from_batches(
-    format: str, schema: pa.Schema, batches: Iterable[tuple[pa.RecordBatch, float]], limits: Limits
-) -> Source:
-    """`batches` come with the share of the body that is read."""
-    if not len(schema):
-        raise no_rows()
+class Table:
+    """Looks at the schema once, so that a column of floats costs nothing in each batch."""
 
-    def chunks() -> Iterator[Chunk]:
+    def __init__(self, format: str, schema: pa.Schema, limits: Limits) -> None:
+        self._format, self._limits = format, limits
+        self.names = tuple(map(str.strip, schema.names))
+        if not self.names:
+            raise no_rows()
+        kinds = [kind.id for kind in schema.types]
+        self.odd = [at for at, kind in enumerate(kinds) if kind not in _FLOATS]
+        self._epsilons = {at: _EPSILONS[kind] for at, kind in enumerate(kinds) if kind in _EPSILONS}
+
+    def source(self, batches: Batches) -> Source:
+        chunks = self.chunks(batches)
+        return Source(self._format, self.names, len(self.names), chunks, epsilons=self._epsilons)
+
+    def chunks(self, batches: Batches) -> Iterator[Chunk]:
         unpacked = 0
-        with arrow_errors(format):
+        with arrow_errors(self._format):
             for batch, progress in batches:
-                columns = [_decoded(column) for column in batch.columns]
-                least = batch.num_rows * CELL_BYTES
-                unpacked += sum(max(least, _text_bytes(column)) for column in columns)
-                limits.check_unpacked(unpacked)
+                unpacked += batch.num_rows * batch.num_columns * CELL_BYTES
+                if self.odd:
+                    columns = [_decoded(column) for column in batch.columns]
+                    unpacked += sum(_text_bytes(columns[at]) for at in self.odd)
+                    batch = pa.RecordBatch.from_arrays(columns, names=self.names)
+                self._limits.check_unpacked(unpacked)
                 if batch.num_rows:
-                    chunk = chunk_from_columns(columns)
+                    chunk = chunk_from_batch(batch, self.odd)
                     chunk.progress = progress
                     yield chunk
 
-    names = tuple(name.strip() for name in schema.names)
-    kinds = enumerate(schema.types)
-    epsilons = {at: _EPSILONS[kind.id] for at, kind in kinds if kind.id in _EPSILONS}
-    return Source(format, names, len(names), chunks(), epsilons=epsilons)
+
+def open_file(content: Content) -> pa.NativeFile:
+    return pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
 
 
 def rows_at_once(width: int, text_bytes_a_row: int) -> int:

@@ -84,7 +84,7 @@ def find_decimal(block: bytes, separator: str, after_whole_numbers: bool) -> str
         return None
     doubtful: dict[int, str] = {}
     small: set[int] = set()
-    lines = TextIOWrapper(BytesIO(block), encoding="utf-8", newline="")
+    lines = TextIOWrapper(BytesIO(block), "utf-8", errors="replace", newline="")
     with suppress(csv.Error):  # the parser proper reports it
         for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
             for column, cell in enumerate(map(str.strip, row)):

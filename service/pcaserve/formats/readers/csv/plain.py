@@ -11,6 +11,7 @@ import numpy as np
 from simdjson import Parser
 
 from pcaserve.formats.cells import PADDING, Kind, kind_of, parse_cell
+from pcaserve.formats.readers.lines import decode
 from pcaserve.formats.source import Chunk, Label, Text
 from pcaserve.pca.arrays import Floats
 
@@ -85,7 +86,7 @@ def _parse(lines: bytes | bytearray, width: int) -> Floats | None:
 def _leading_time(block: bytes, separator: str) -> bytes:
     """The block's first cell if it is a time, or else no bytes."""
     cell = block[: max(block.find(separator.encode(), 0, _LONGEST_TIME), 0)]
-    text = parse_cell(cell.decode())
+    text = parse_cell(decode(cell))
     is_time = isinstance(text, str) and kind_of(text) is Kind.TIME
     return cell if is_time and b"\n" not in cell and b"\r" not in cell else b""
 

@@ -1,149 +1,83 @@
-"""Delimited text, as people really save it.
-
-Each block goes to the fastest parser that takes it: simdjson for plain numbers, Arrow for other
-tall blocks, and Python's for the rest, which copes with uneven rows or names the one at fault.
-"""
+"""Delimited text, as people really save it: its first lines settle how the rest is read."""
 
 import csv
-from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import chain, islice, repeat
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 
 from pcaserve.formats.body import Limits
-from pcaserve.formats.cells import PADDING, chunk_from_cells, parse_cells
+from pcaserve.formats.cells import PADDING
 from pcaserve.formats.readers.csv import dialect
+from pcaserve.formats.readers.csv.blocks import BlockParser
 from pcaserve.formats.readers.csv.plain import parse_plain
 from pcaserve.formats.readers.footer import without_footer
 from pcaserve.formats.readers.header import NOTE_CELLS, SAMPLE_ROWS, Header, find_header, is_name
-from pcaserve.formats.readers.lines import decode, line_blocks, not_utf8
-from pcaserve.formats.source import Chunk, Label, Source, Upload, no_rows, ragged
-
-if TYPE_CHECKING:
-    from pcaserve.formats.readers.csv.tall import TallParser
+from pcaserve.formats.readers.lines import Blocks, decode, line_blocks
+from pcaserve.formats.source import Chunk, Source, Upload, no_rows
 
 _SAMPLE_BYTES = 1 << 16
 _MIN_SAMPLE_LINES = 8
 _ENOUGH_FULL_ROWS = 12  # no more of the sample is needed: notes do not fill the table's width
-_IN_NUMBERS_AND_TIMES = b'0123456789+-.,;:/|eETZ" \t'
-_PYTHON_CELLS = 1 << 18  # at about 100 bytes each
-_TALL_BYTES_A_COLUMN = 600  # below this, Arrow's cost for each column outweighs its speed
+_LONGEST_REMEMBERED_HEADER = 1 << 17
+
+_Table = tuple[Header, Iterator[Chunk]]
 
 
 def read(upload: Upload) -> Source:
     blocks = line_blocks(upload, quoted=True)
     head, progress = next(blocks, (b"", 1.0))
+    header, chunks = _read_clean(head, progress, blocks, upload) or _read_any(
+        head, progress, blocks, upload
+    )
+    return Source(
+        "csv",
+        header.names,
+        header.width,
+        without_footer(chunks),
+        all_text=True,
+        dialect=header.dialect,
+    )
+
+
+def _read_clean(head: bytes, progress: float, rest: Blocks, upload: Upload) -> _Table | None:
+    """One line of names above a block of plain numbers, with commas, leaves nothing to guess."""
+    line = head[: head.find(b"\n", 0, _LONGEST_REMEMBERED_HEADER) + 1]
+    if upload.parameters.keys() - {"charset"} or not (names := _names(line)):
+        return None
+    if not (first := parse_plain(head[len(line) :], len(names), ",", ".")):
+        return None
+    first.progress = progress
+    header = Header(names, len(names), 1, {"header": True, "skipped_rows": 0})
+    parser = BlockParser(header, line, ",", ".")
+    return header, chain([first], parser.chunks(rest, len(first.values)))
+
+
+def _read_any(head: bytes, progress: float, rest: Blocks, upload: Upload) -> _Table:
     lines = _first_lines(head)
     while len(lines) < _MIN_SAMPLE_LINES and progress < 1:
-        more, progress = next(blocks)
+        more, progress = next(rest)
         head += more
         lines = _first_lines(head)
     if not lines:
         raise no_rows()
-    if b"\0" in lines[0]:
-        raise not_utf8("it has zero bytes, as UTF-16 does")
     texts = list(map(decode, lines))
     separator = dialect.find_separator(texts)
     rows, line_counts = _sample_rows(texts, separator, upload.limits)
     header = find_header(rows, upload)
-    header_rows = header.dialect["skipped_rows"] if header.names else None
-    header_line = lines[line_counts[header_rows]] if isinstance(header_rows, int) else b""
-    parser = _Parser(header, header_line, separator, dialect.stated_decimal(upload))
+    line = lines[line_counts[int(header.dialect["skipped_rows"])]] if header.names else b""
+    parser = BlockParser(header, line, separator, dialect.stated_decimal(upload))
     data = head[sum(map(len, lines[: line_counts[header.first_row]])) :]
-    chunks = without_footer(parser.chunks(chain([(data, progress)], blocks)))
-    return Source("csv", header.names, header.width, chunks, all_text=True, dialect=header.dialect)
+    return header, parser.chunks(chain([(data, progress)], rest))
 
 
-class _Parser:
-    def __init__(self, header: Header, line: bytes, separator: str, decimal: str | None) -> None:
-        # Only a line of words is surely the header again; one of numbers could be a row.
-        self._header_line = (
-            line.rstrip(b"\r\n") if all(map(is_name, filter(None, header.names or ()))) else b""
-        )
-        self._header, self._separator, self._decimal = header, separator, decimal
-        self._plain = True  # until a block is not
-        self._tall: TallParser | None = None
-        self._n_rows = 0
-        self._blank_lines = 0
-        header.dialect.update(separator=separator, decimal=decimal or ".")
-
-    def chunks(self, blocks: Iterable[tuple[bytes, float]]) -> Iterator[Chunk]:
-        for block, progress in blocks:
-            if not block.isascii():
-                decode(block)
-            block = self._without_headers(block)
-            if self._separator == dialect.SPACES:
-                block = b"\n".join([b" ".join(line.split()) for line in block.splitlines()])
-            if self._decimal is None:  # after rows of whole numbers, it can show anywhere
-                self._decimal = dialect.find_decimal(block, self._separator, self._n_rows > 0)
-                self._header.dialect["decimal"] = self._decimal or "."
-            if quick := self._parse_quickly(block):
-                self._n_rows += len(quick.values)
-            for chunk in [quick] if quick else self._parse(block):
-                chunk.progress = progress
-                yield chunk
-
-    def _without_headers(self, block: bytes) -> bytes:
-        """Files that were joined end to end bring their headers along."""
-        line = self._header_line
-        # One letter is found many times faster than a line is, and is absent among numbers.
-        letter = line.translate(None, _IN_NUMBERS_AND_TIMES)[:1]
-        if not letter or letter not in block or line not in block:
-            return block
-        rows = block.splitlines(keepends=True)
-        return b"".join(r for r in rows if r.removeprefix(BOM_UTF8).rstrip(b"\r\n") != line)
-
-    def _parse_quickly(self, block: bytes) -> Chunk | None:
-        names, width, decimal = self._header.names, self._header.width, self._decimal or "."
-        if width == 1:  # where blank lines count
-            return None
-        if self._plain and (chunk := parse_plain(block, width, self._separator, decimal)):
-            return chunk
-        self._plain = False
-        if len(block) < _TALL_BYTES_A_COLUMN * width or dialect.has_open_quote(block):
-            return None
-        if self._tall is None:
-            from pcaserve.formats.readers.csv.tall import TallParser
-
-            self._tall = TallParser(names, width, self._separator)
-        return self._tall.parse(block, decimal)
-
-    def _parse(self, block: bytes) -> Iterator[Chunk]:
-        rows, width = self._rows(block), self._header.width
-        while cells := list(chain.from_iterable(islice(rows, _PYTHON_CELLS // width + 1))):
-            chunk = chunk_from_cells(parse_cells(cells, self._decimal or "."), width)
-            chunk.written = partial(_column, cells, width)
-            yield chunk
-
-    def _rows(self, block: bytes) -> Iterator[list[str]]:
-        width = self._header.width
-        try:
-            for row in dialect.split_rows(block.decode(), self._separator):
-                if not (row and row[0].strip(PADDING)) and not "".join(row).strip(PADDING):
-                    self._blank_lines += 1
-                    continue
-                if width == 1 and self._n_rows:  # a blank line between two cells is an empty cell
-                    yield from repeat([""], self._blank_lines)
-                    self._n_rows += self._blank_lines
-                self._blank_lines = 0
-                yield row if len(row) == width else self._fitted(row)
-                self._n_rows += 1
-        except csv.Error as error:
-            raise dialect.broken_quotes(error) from error
-
-    def _fitted(self, row: list[str]) -> list[str]:
-        """A row that differs from the table's width only by separators at its end."""
-        width, names = self._header.width, self._header.names
-        if len(row) > width and not "".join(row[width:]).strip(PADDING):
-            return row[:width]
-        if len(row) == width - 1 and names and not names[-1]:
-            return [*row, ""]
-        raise ragged(self._n_rows, len(row), width)
-
-
-def _column(cells: list[str], width: int, column: int) -> Sequence[Label]:
-    return [cell.strip(PADDING) or None for cell in cells[column::width]]
+@lru_cache(maxsize=8)  # a client sends the same header with every row
+def _names(line: bytes) -> tuple[str, ...] | None:
+    try:
+        (row,) = dialect.split_rows(decode(line), ",")
+    except (csv.Error, ValueError):
+        return None
+    names = tuple(cell.strip(PADDING) for cell in row)
+    return names if len(names) > 1 and names[0][:1] != "#" and all(map(is_name, names)) else None
 
 
 def _first_lines(block: bytes) -> list[bytes]:

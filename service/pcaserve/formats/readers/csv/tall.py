@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from pcaserve.formats.names import is_label_name
-from pcaserve.formats.readers.arrow.columns import chunk_from_columns
+from pcaserve.formats.readers.arrow.columns import chunk_from_batch
 from pcaserve.formats.source import Chunk
 
 _PARALLEL_BYTES = 2 << 20  # Arrow shares out the work a megabyte at a time
@@ -31,7 +31,7 @@ class TallParser:
                 continue
             if not table.num_rows:
                 return None
-            chunk = chunk_from_columns(table.combine_chunks().to_batches()[0].columns, decimal)
+            chunk = chunk_from_batch(table.combine_chunks().to_batches()[0], textual, decimal)
             self._textual.update(chunk.text)
             return None if _has_blank_row(chunk) else chunk
         return None
@@ -45,9 +45,7 @@ class TallParser:
                 column_names=self._keys, use_threads=len(block) > _PARALLEL_BYTES
             ),
             pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=b'"' in block),
-            pyarrow.csv.ConvertOptions(
-                column_types=types, null_values=[""], decimal_point=decimal, check_utf8=False
-            ),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], decimal_point=decimal),
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from pcaserve.errors import Invalid, Malformed, ServiceError
+from pcaserve.formats.readers.lines import decode
 
 _FORMS = 'Send {"rows": [[1.5, 2.5]]} or {"rows": [{"name": 1.5}]}.'
 _NOT_FINITE = re.compile(r"-?(NaN|Infinity)")
@@ -14,7 +15,7 @@ _NOT_FINITE = re.compile(r"-?(NaN|Infinity)")
 
 def load(content: bytes, lines_before: int = 0) -> Any:
     try:
-        return orjson.loads(content.removeprefix(BOM_UTF8))
+        return orjson.loads(decode(content.removeprefix(BOM_UTF8)))
     except orjson.JSONDecodeError as error:
         raise _explain(error, lines_before) from error
 
@@ -33,6 +34,4 @@ def _explain(error: orjson.JSONDecodeError, lines_before: int) -> ServiceError:
         )
     if "depth" in error.msg or "recursion" in error.msg:
         return bad_shape("The document is nested too deeply.")
-    if "utf-8" in error.msg.lower() or "\0" in error.doc[:2]:
-        return Malformed("bad_encoding", "The JSON is not UTF-8 text. Save it as UTF-8.")
     return Malformed("malformed_body", f"The body is not JSON: {error.msg} at {place}. {_FORMS}")
