@@ -13,12 +13,15 @@ if TYPE_CHECKING:
 
     from pcaserve.client import Client
 
-Name = Annotated[str, typer.Argument(help="The model's name.")]
-Ref = Annotated[str, typer.Argument(help="A version: pump, pump@3, pump@latest or pump@ALIAS.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
+Ref = Annotated[
+    str, typer.Argument(metavar="REF", help="A version: pump, pump@3, pump@latest or pump@ALIAS.")
+]
 Source = Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for standard input.")]
 Url = Annotated[
     str | None, typer.Option(metavar="URL", help="Default: PCASERVE_URL, or http://127.0.0.1:8000.")
 ]
+Port = Annotated[int | None, typer.Option(help="Default: PCASERVE_PORT, or 8000.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Write JSON, also to a terminal.")]
 InputType = Annotated[
     str | None,
@@ -72,7 +75,7 @@ def with_options(kind: str) -> type[TyperCommand]:
 def _parameter(name: str, field: "FieldInfo") -> inspect.Parameter:
     text, default = (field.description or "").replace("`", ""), field.default
     annotation, kind = field.annotation, typing.cast(Any, str | None)
-    if annotation is bool:
+    if is_flag := annotation in (bool, bool | None):
         kind = bool | None
     elif typing.get_origin(annotation) is tuple:
         annotation, kind, text = typing.get_args(annotation)[0], list[str], f"{text} Repeatable."
@@ -80,5 +83,5 @@ def _parameter(name: str, field: "FieldInfo") -> inspect.Parameter:
         text += f" One of {', '.join(typing.get_args(annotation))}."
     if default not in (None, "", ()):
         text += f" Default: {str(default).lower()}."
-    option = typer.Option(None, help=text, metavar=None if annotation is bool else "VALUE")
+    option = typer.Option(None, help=text, metavar=None if is_flag else "VALUE")
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind)

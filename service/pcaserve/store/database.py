@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -62,6 +63,8 @@ class Database:
             yield connection
 
     def exists(self) -> bool:
+        if self.is_sqlite and not Path(self._engine.url.database or "").exists():
+            return False  # connecting would create the file
         with self.read() as connection:
             return bool(_stored_revision(connection))
 
