@@ -58,17 +58,36 @@ def test_files_give_what_http_gives(cli, http, pump, tmp_path):
         (("fit", "x", "absent.csv"), 1, "absent.csv: No such file"),
         (("fit", "x", NORMAL, NORMAL), 2, "--scheduler"),
         (("fit", "x", NORMAL, "--n-components", "1.0"), 3, "ambiguous"),
-        (("score", "cli-pump", LEAK, "--fail-on-anomaly"), 9, ""),
+        (("fit", "x", NORMAL, "--sparse", "--robust"), 3, "robust"),
+        (("score", "cli-pump", "rows.csv.gz", "--header", LEAK), 2, "plain CSV"),
     ],
 )
 def test_exit_codes(cli, pump, arguments, code, message):
     assert message in cli.run(*arguments, code=code)[1]
 
 
+@pytest.mark.parametrize("format", ["csv", "json", "table"])
+def test_a_flag_can_set_the_exit_code(cli, pump, tmp_path, format):
+    (calm := tmp_path / "calm.csv").write_text("".join(LEAK.read_text().splitlines(True)[:3]))
+    command = ("score", pump, "--fail-on-anomaly", "--format", format)
+    cli.run(*command, calm)
+    assert len(cli.run(*command, LEAK, code=9)[0].splitlines()) == 300 + (format != "json")
+    cli.run(*command, stdin=LEAK.read_bytes(), code=9)
+
+
+def test_a_copied_registry_is_private_and_a_wrong_url_leaves_nothing(cli, server, tmp_path):
+    source, copy = f"sqlite:///{server.folder}/pcaserve.db", tmp_path / "copy.db"
+    cli.run("copy-registry", f"sqlite:///{tmp_path}/typo.db", f"sqlite:///{copy}", code=1)
+    _, errors = cli.run("copy-registry", source, f"sqlite:///{tmp_path}/no/folder.db", code=7)
+    assert "Nothing was copied: unable to open" in errors
+    assert list(tmp_path.iterdir()) == []
+    cli.run("copy-registry", source, f"sqlite:///{copy}")
+    assert copy.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_service_that_is_locked_or_gone(cli, start_server):
-    assert (
-        "PCASERVE_KEY" in cli.run("list", "--url", start_server(read_keys="r" * 32).url, code=6)[1]
-    )
+    locked = start_server(read_keys="r" * 32)
+    assert "PCASERVE_KEY" in cli.run("list", "--url", locked.url, code=6)[1]
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         cli.run("list", "--url", f"http://127.0.0.1:{unheard.getsockname()[1]}", code=7)
@@ -95,12 +114,31 @@ def test_users_text_cannot_steer_a_terminal(cli, http, name, tmp_path):
         assert not re.search("\x1b]|\x07|\x9b", shown)
 
 
-def test_help_loads_nothing_heavy_and_lists_every_fit_option(cli):
+def test_json_lines_cannot_steer_a_terminal(cli, http, name, tmp_path):
+    (table := tmp_path / "table.csv").write_text(
+        calls.csv(calls.plant_rows(9, 2), ["a\x9b2J", "b"])
+    )
+    calls.fit(http, name, table.read_text())
+    assert "a\\x9b2J" in cli.on_terminal("reconstruct", name, table, "--format", "json")
+
+
+def modules_loaded_by(cli, *arguments):
     program = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
     program += "from pcaserve.cli.main import main; main()"
-    words = subprocess.check_output([sys.executable, "-c", program, "--help"], text=True).split()
-    assert {"fit", "typer"} <= set(words)
-    assert not {"numpy", "httpx", "pydantic", "rich.console"}.intersection(words)
+    command = [sys.executable, "-c", program, *arguments]
+    return set(subprocess.check_output(command, env=cli.environment, text=True).split())
+
+
+def test_scoring_a_file_loads_nothing_that_it_does_not_use(cli, pump):
+    loaded = modules_loaded_by(cli, "score", pump, LEAK)
+    assert "httpx" in loaded
+    assert not {"rich.console", "pyarrow", "scipy", "sqlalchemy", "fastapi"} & loaded
+
+
+def test_help_loads_nothing_heavy_and_lists_every_fit_option(cli):
+    loaded = modules_loaded_by(cli, "--help")
+    assert "typer" in loaded
+    assert not {"numpy", "httpx", "pydantic", "rich.console"} & loaded
     text = cli.run("fit", "--help")[0].decode()
     assert all(f"--{option.replace('_', '-')} " in text for option in FitOptions.model_fields)
 

@@ -1,5 +1,8 @@
 """The `pcaserve` command."""
 
+import atexit
+import gc
+import sys
 from typing import Annotated
 
 import typer
@@ -39,4 +42,8 @@ def _options(
 
 
 def main() -> None:
+    # Most of a short command's time is Python's start and end. httpx would load its own command
+    # line, and with it Rich, and the last collection would walk every object of every library.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
+    atexit.register(gc.freeze)
     app()

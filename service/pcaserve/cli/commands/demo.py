@@ -5,9 +5,11 @@ import shlex
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
+
+from pcaserve.cli.parameters import Port
 
 if TYPE_CHECKING:
     from pcaserve.settings import Settings
@@ -18,9 +20,7 @@ _SAMPLES = Path(__file__).parents[2] / "samples"
 
 
 @commands.command()
-def demo(
-    port: Annotated[int | None, typer.Option(help="Default: PCASERVE_PORT, or 8000.")] = None,
-) -> None:
+def demo(port: Port = None) -> None:
     """Run a throwaway service with a sample model, `pump`."""
     from pcaserve.cli import server
     from pcaserve.operations.runtime.resources import thread_environment

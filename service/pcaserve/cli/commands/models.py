@@ -17,7 +17,9 @@ _VERSION_FIELDS = ("version", "aliases", "origin", "n_samples", "n_features", "n
 
 @commands.command("list")
 def list_models(
-    name: Annotated[str | None, typer.Argument(help="List this model's versions.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="List this model's versions.")
+    ] = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
@@ -37,8 +39,10 @@ def show(ref: Ref, as_json: AsJson = False, url: Url = None) -> None:
 
 @commands.command()
 def promote(
-    ref: Annotated[str, typer.Argument(help="A version: pump@3, pump@latest or pump@ALIAS.")],
-    alias: Annotated[str, typer.Option(metavar="NAME", help="The alias to move.")] = "production",
+    ref: Annotated[
+        str, typer.Argument(metavar="REF", help="A version: pump@3, pump@latest or pump@ALIAS.")
+    ],
+    alias: Annotated[str, typer.Option(metavar="ALIAS", help="The alias to move.")] = "production",
     expected_version: Annotated[
         int | None, typer.Option(metavar="N", help="Move it only if it points here now.")
     ] = None,
@@ -84,7 +88,7 @@ def import_model(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Register an exported file as a model's next version."""
+    """Import an exported file as a model's next version."""
     from pcaserve.cli.inputs import open_input
 
     with open_input(source) as file, connect(url) as client:
@@ -93,9 +97,11 @@ def import_model(
 
 @commands.command()
 def delete(
-    ref: Annotated[str, typer.Argument(help="One version, pump@3, or all of them, pump.")],
+    ref: Annotated[
+        str, typer.Argument(metavar="REF", help="One version, pump@3, or all of them, pump.")
+    ],
     alias: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Delete only this alias of the model.")
+        str | None, typer.Option(metavar="ALIAS", help="Delete only this alias of the model.")
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
     url: Url = None,

@@ -1,5 +1,6 @@
 """Commands that turn rows into results."""
 
+import gc
 import sys
 from functools import partial
 from tempfile import TemporaryFile
@@ -10,6 +11,7 @@ import typer
 from pcaserve.cli.exits import Exit
 from pcaserve.cli.output.terminal import progress_bar
 from pcaserve.cli.parameters import InputType, Ref, Source, Url, connect, with_options
+from pcaserve.errors import Invalid
 
 if TYPE_CHECKING:
     from pcaserve.client.batches import Operation
@@ -18,6 +20,8 @@ commands = typer.Typer()
 
 # With growing pauses, a pipe outlasts about a minute without the service.
 _PIPE_RETRIES = 12
+# Rows make many small objects and no cycles. By default, collections would take half the time.
+_OBJECTS_PER_COLLECTION = 200_000
 
 _Format = Annotated[
     Literal["csv", "json", "table"] | None,
@@ -92,10 +96,13 @@ def _run(
     from pcaserve.cli import inputs
     from pcaserve.cli.live.stream import LINE_TYPES, Stream
     from pcaserve.cli.output.results import Output
-    from pcaserve.errors import Invalid
+    from pcaserve.formats.media import CSV
 
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     output = Output(format or ("table" if sys.stdout.isatty() else "csv"), fail_on_anomaly)
     kind, skipped = inputs.content_type(source, input_type) or "", 0
+    if header and not kind.startswith(CSV):
+        raise typer.BadParameter("it goes with lines of plain CSV", param_hint="--header")
     is_live = bool(header) or (inputs.is_pipe(source) and kind.startswith(LINE_TYPES))
     # The reply to a large file begins only when all of it has been worked through.
     with connect(url, timeout=None) as client:

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from pcaserve.cli.live.header import Header
 from pcaserve.cli.live.lines import Line, as_they_come, joined
-from pcaserve.cli.output.results import Output
+from pcaserve.cli.output.results import Output, height
 from pcaserve.cli.output.terminal import note
 from pcaserve.client import Description, InvalidRequest
 from pcaserve.client.batches import Envelope
@@ -82,25 +82,21 @@ class Stream:
             self._skipped += 1
             if not self._taken and self._skipped >= _FIRST_REFUSALS:
                 raise
-            detail = _LEADING_ROW.sub("This row", error.detail)
-            note(
-                f"Skipped line {lines[0].number}. {_NO_ROW if error.code == 'no_rows' else detail}"
-            )
+            detail = _NO_ROW if error.code == "no_rows" else error.detail
+            note(f"Skipped line {lines[0].number}. {_LEADING_ROW.sub('This row', detail)}")
 
     def _ask(self, lines: list[Line]) -> None:
-        body, reply = (
-            Body(self._content_type, joined(filter(None, [self._header.line, *lines]))),
-            BytesIO(),
-        )
-        answer = self._forward(body, reply, state=self._state or "")
-        rows = list(chain.from_iterable(self._output.read(reply)))
-        if len(rows) < len(lines):  # one was taken for a title, or stray quotes joined several
+        body = Body(self._content_type, joined(filter(None, [self._header.line, *lines])))
+        answer = self._forward(body, reply := BytesIO(), state=self._state or "")
+        blocks = list(self._output.read(reply))
+        n_rows = sum(map(height, blocks))
+        if n_rows < len(lines):  # one was taken for a title, or stray quotes joined several
             raise invalid("no_rows", _NO_ROW)
         if answer.ref != self._ref:
             note(f"From line {lines[0].number}, the version is {answer.ref}.")
-        if {"reconstruction_error", "t2"} <= rows[0].keys():
-            # The service sends it only with a gap, and the first row has to show every column.
-            for row in rows:
-                row["missing"] = row.pop("missing", 0)
-        self._ref, self._state, self._taken = answer.ref, answer.state, self._taken + len(rows)
-        self._output.write(rows)
+        self._ref, self._state, self._taken = answer.ref, answer.state, self._taken + n_rows
+        for block in blocks:
+            if {"reconstruction_error", "t2"} <= block.keys():
+                # The service sends it only with a gap, and the first row has to show every column.
+                block["missing"] = block.pop("missing", [0] * height(block))
+            self._output.write(block)

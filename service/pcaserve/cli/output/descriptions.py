@@ -41,7 +41,7 @@ def _print_version(version: "Description", with_warnings: bool) -> None:
             **_table_facts(version),
             "components": f"{version.n_components}, with {shares.sum():.1%} of the variance",
             "detector": options["detector"] + ", temporal" * options["temporal"],
-            "false alarms": options["false_alarm_rate"] if version.limits else None,
+            "false-alarm rate": options["false_alarm_rate"] if version.limits else None,
             "limits": version.limits,
         }
     )
@@ -67,7 +67,7 @@ def _table_facts(table: "Description | DryRun") -> dict[str, Any]:
     return {
         "size": f"{table.n_samples:,} rows × {table.n_features:,} columns",
         "columns": _leading(table.columns or ()),
-        "left out": _leading(ignored),
+        "ignored": _leading(ignored),
         "gaps": table.data["missing_cells"] or None,
     }
 
