@@ -1,6 +1,7 @@
 """The body formats, and the way from a request's body to the reader of its format."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path, PurePosixPath
@@ -9,9 +10,9 @@ from typing import NamedTuple
 from python_multipart.multipart import parse_options_header
 
 from pcaserve.errors import Invalid, UnsupportedFormat, quote
-from pcaserve.formats.body import Body, Limits, size_of
+from pcaserve.formats.body import ROWS, UNPACKED_BYTES, Body, Limits, size_of
 from pcaserve.formats.readers.unpacking import gunzip, is_gzip, split_form
-from pcaserve.formats.source import Source, Upload, no_rows
+from pcaserve.formats.source import Chunk, Source, Upload, no_rows
 
 JSON = "application/json"
 CSV = "text/csv"
@@ -38,7 +39,7 @@ FORMATS = {
     PARQUET: Format("arrow.parquet", (".parquet", ".pq"), packed=True),
     ARROW: Format("arrow.stream", (".arrows", ".arrow", ".feather"), packed=True),
     NDJSON: Format("json.ndjson", (".ndjson", ".jsonl")),
-    XLSX: Format("xlsx", (".xlsx",), packed=True),
+    XLSX: Format("xlsx.reader", (".xlsx",), packed=True),
 }
 _ALIASES = {
     "text/tab-separated-values": CSV,
@@ -57,18 +58,20 @@ def unpacks_large(content_type: str) -> bool:
 def unwrap(body: Body, limits: Limits, scratch: Path | None) -> Body:
     """The file as its owner has it: without the Content-Encoding or the form that it came in."""
     if body.gzipped:
-        body = Body(gunzip(body.content, limits, scratch and scratch / "body"), body.content_type)
+        content = gunzip(body.content, limits, scratch and scratch / "body")
+        body = Body(content, body.content_type, sent_bytes=size_of(body.content))
     media_type, parameters = _parse_type(body.content_type)
     if media_type != MULTIPART or body.file_name is not None:
         return body
-    return split_form(body.content, parameters.get("boundary", ""), scratch)
+    file = split_form(body.content, parameters.get("boundary", ""), scratch)
+    return replace(file, sent_bytes=body.sent_bytes)
 
 
 def open_source(
     body: Body, expected: frozenset[str], limits: Limits, scratch: Path | None
 ) -> Source:
     body = unwrap(body, limits, scratch)
-    content, state = body.content, body.state
+    content, state, limits = body.content, body.state, limits.for_body(body)
     media_type, parameters = _format_of(body)
     if is_gzip(content):
         if scratch is None and body.file_name is None:
@@ -80,11 +83,22 @@ def open_source(
         raise no_rows()
     source = _reader(media_type)(Upload(content, limits, parameters, expected))
     limits.check_columns(source.width)
+    if FORMATS[media_type].packed or size_of(content) != limits.sent_bytes:
+        source.chunks = _within_allowance(source.chunks, limits)
     if state is not None:
         if source.state not in (None, state):
             raise Invalid("invalid_state", "Both the form and its file hold a state. Send one.")
         source.state = state
     return source
+
+
+def _within_allowance(chunks: Iterator[Chunk], limits: Limits) -> Iterator[Chunk]:
+    rows = 0
+    for chunk in chunks:
+        rows += len(chunk.values)
+        limits.check_allowance(rows, ROWS)
+        limits.check_allowance(rows * chunk.values[:1].nbytes, UNPACKED_BYTES)
+        yield chunk
 
 
 @lru_cache(maxsize=64)

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from pcaserve.errors import Invalid, Malformed, TooLarge, quote
-from pcaserve.formats.body import Limits, open_content
-from pcaserve.formats.source import Chunk, Source, Upload, chunk_height, no_rows
+from pcaserve.formats.body import ROWS, UNPACKED_BYTES, Limits, open_content
+from pcaserve.formats.source import CELL_BYTES, Chunk, Source, Upload, chunk_height, no_rows
 from pcaserve.formats.values import not_finite
 from pcaserve.pca.sparse.projection import Sparse
 
@@ -51,6 +51,7 @@ def read(upload: Upload) -> Source:
     if not (height and width):
         raise no_rows()
     limits.check_columns(width)
+    limits.check_allowance(height, ROWS)
     _check_size(height * _ROW_BYTES + values.size * _VALUE_BYTES, limits)
     if values.dtype.kind not in "fiub":
         raise Invalid(
@@ -61,6 +62,9 @@ def read(upload: Upload) -> Source:
         matrix = _as_csr(arrays, values.astype(np.float64, copy=False), (height, width))
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
+    # An empty row takes no room in the file, yet its reconstruction is as wide as any.
+    empty_rows = height - int(np.count_nonzero(np.diff(matrix.indptr)))
+    limits.check_allowance(empty_rows * width * CELL_BYTES, UNPACKED_BYTES)
     source = Source("npz", None, width, _chunks(matrix, limits), typed=True, sparse=matrix)
     source.reread = lambda: _chunks(matrix, limits)
     if values.dtype.kind == "f" and values.itemsize < matrix.data.itemsize:
@@ -130,7 +134,7 @@ def _indices(arrays: _Arrays, name: str, count: int, end: int) -> NDArray[np.int
 
 def _chunks(matrix: Sparse, limits: Limits) -> Iterator[Chunk]:
     height, width = matrix.shape
-    limits.check_unpacked(height * width * matrix.data.itemsize)
+    limits.check_unpacked(height * width * CELL_BYTES)
     step = chunk_height(width)
     for start in range(0, height, step):
         yield Chunk(

@@ -68,30 +68,28 @@ class _Form:
         self.state = bytearray()
         self.ended = False
         self._sink = sink
-        self._header_lines = bytearray()
+        self._headers: dict[bytes, bytes] = {}
+        self._key, self._value = bytearray(), bytearray()  # each may arrive in pieces
 
     def parser(self, boundary: str) -> MultipartParser:
-        lines = self._header_lines
         return MultipartParser(
             boundary,
             {
-                "on_header_field": lambda data, start, end: lines.extend(data[start:end].lower()),
-                "on_header_value": self._header_value,
-                "on_header_end": lambda: lines.extend(b"\n"),
+                "on_header_field": lambda data, start, end: self._key.extend(data[start:end]),
+                "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
+                "on_header_end": self._end_header,
                 "on_headers_finished": self._begin_part,
                 "on_part_data": self._part_data,
                 "on_end": lambda: setattr(self, "ended", True),
             },
         )
 
-    def _header_value(self, data: bytes, start: int, end: int) -> None:
-        if b":" not in self._header_lines.rpartition(b"\n")[2]:
-            self._header_lines.extend(b":")
-        self._header_lines.extend(data[start:end])
+    def _end_header(self) -> None:
+        self._headers[bytes(self._key).lower()] = bytes(self._value)
+        self._key, self._value = bytearray(), bytearray()
 
     def _begin_part(self) -> None:
-        headers = dict(line.partition(b":")[::2] for line in bytes(self._header_lines).split(b"\n"))
-        self._header_lines.clear()
+        headers, self._headers = self._headers, {}
         options = parse_options_header(headers.get(b"content-disposition"))[1]
         name = options.get(b"name", b"").decode(errors="replace")
         if name not in ("file", "state") or name in self.seen:

@@ -16,6 +16,8 @@ from pcaserve.formats.source import CELL_BYTES, Source, Upload
 
 _BUFFER_BYTES = 1 << 16  # for each column; without a buffer, a row group is read whole
 _ALL_BUFFERS_BYTES = 16 << 20
+_LARGEST_COPY_BYTES = 1 << 30  # a larger copy waits for the disk: numbers decode again sooner
+_MOST_THREADS = 4  # each keeps a heap of its own
 
 
 def read(upload: Upload) -> Source:
@@ -26,7 +28,8 @@ def read(upload: Upload) -> Source:
         limits.check_columns(metadata.num_columns)
         groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
         n_rows = sum(group.num_rows for group in groups)
-        limits.check_unpacked(n_rows * metadata.num_columns * CELL_BYTES)
+        n_bytes = n_rows * metadata.num_columns * CELL_BYTES
+        limits.check_unpacked(n_bytes)
         limits.check_unpacked(sum(group.total_byte_size for group in groups))
         share = min(_BUFFER_BYTES, _ALL_BUFFERS_BYTES // max(metadata.num_columns, 1))
         buffer_size = 0 if isinstance(content, bytes) else share
@@ -36,6 +39,8 @@ def read(upload: Upload) -> Source:
         row_bytes = _row_bytes(file, options, limits) if table.odd else 0
     height = rows_at_once(len(table.names), row_bytes)
 
+    pa.set_cpu_count(min(pa.cpu_count(), _MOST_THREADS))
+
     def batches() -> Batches:
         done = 0
         for batch in parquet.iter_batches(height, use_threads=n_rows > height):
@@ -43,7 +48,7 @@ def read(upload: Upload) -> Source:
             yield batch, done / max(n_rows, done, 1)
 
     source = table.source(batches())
-    if not row_bytes:  # numbers are decoded again as fast as a copy of them is written
+    if n_bytes > _LARGEST_COPY_BYTES and not row_bytes:
         source.reread = lambda: table.chunks(batches())
     return source
 

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from pcaserve.errors import Invalid, quote
+from pcaserve.formats.body import ABSENT_KEYS
 from pcaserve.formats.cells import chunk_from_cells
 from pcaserve.formats.columns import refuse_duplicates
 from pcaserve.formats.names import fold
@@ -22,6 +23,7 @@ class Table:
         self._limits = upload.limits
         self._ignores_new_keys = bool(upload.expected)
         self._keys: list[str] = []
+        self._absent = 0
         if self._kind is dict:
             if names is not None:
                 raise bad_shape('Rows that are objects name their columns, so drop "columns".')
@@ -46,8 +48,11 @@ class Table:
 
     def chunk(self, rows: list[Any], rows_before: int, progress: float) -> Chunk:
         self._check_kinds(rows, rows_before)
-        # Records that share few keys make a table far larger than their text.
-        self._limits.check_unpacked((rows_before + len(rows)) * self.width)
+        if (
+            self._kind is dict
+        ):  # records that share few keys make a table far larger than their text
+            self._absent += sum(max(self.width - len(row), 0) for row in rows)
+            self._limits.check_allowance(self._absent, ABSENT_KEYS)
         cells: list[Any] = []
         for at, row in enumerate(rows, rows_before):
             if self._kind is dict:

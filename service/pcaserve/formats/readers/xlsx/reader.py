@@ -1,6 +1,5 @@
 """An Excel workbook: the first visible sheet that holds numbers, by the same rules as CSV."""
 
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,26 +17,25 @@ from python_calamine import (
 )
 
 from pcaserve.errors import Malformed
-from pcaserve.formats.body import open_content
+from pcaserve.formats.body import ROWS, open_content
 from pcaserve.formats.cells import PADDING, chunk_from_cells, parse_cell
 from pcaserve.formats.readers.footer import without_footer
 from pcaserve.formats.readers.header import SAMPLE_ROWS, find_header
+from pcaserve.formats.readers.xlsx.sizes import SHEET_CELL_BYTES, check_sizes
 from pcaserve.formats.source import Chunk, Source, Upload, chunk_height, no_rows
 
-_PIECE_BYTES = 1 << 20
-_OVERLAP_BYTES = 32  # longer than a cell's reference
-_REFERENCE = re.compile(rb"""\sr=["']([A-Za-z]{0,7})([0-9]{1,10})["']""")
-_CELL_BYTES = 32  # the reader holds a sheet as one rectangle, with this much for each cell
 _LARGEST_EXACT_INTEGER = 2**53
 _DAMAGE = BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError, CalamineError
 
 
 def read(upload: Upload) -> Source:
     with _workbook_errors(), open_content(upload.content) as file:
-        _check_size(ZipFile(file), upload)
+        check_sizes(ZipFile(file), upload.limits)
         file.seek(0)
         sheet = _first_table(CalamineWorkbook.from_filelike(file))
     upload.limits.check_columns(sheet.width)
+    upload.limits.check_allowance(sheet.height, ROWS)
+    upload.limits.check_unpacked(sheet.height * sheet.width * SHEET_CELL_BYTES)
     rows = _rows(sheet)
     sample = list(islice(rows, SAMPLE_ROWS))
     header = find_header([list(map(str, row)) for row in sample], upload)
@@ -81,33 +79,6 @@ def _chunk(rows: list[list[int | float | str]], progress: float) -> Chunk:
     chunk = chunk_from_cells(cells, len(rows[0]), progress=progress)
     chunk.written = lambda at: [None if row[at] == "" else row[at] for row in rows]
     return chunk
-
-
-def _check_size(archive: ZipFile, upload: Upload) -> None:
-    """Unpack it once without keeping it, as the reader trusts its sizes and cell references."""
-    members = archive.infolist()
-    unpacked = sum(member.file_size for member in members)
-    upload.limits.check_unpacked(unpacked)
-    upload.limits.check_document(unpacked, "An unpacked workbook")
-    for member in members:
-        last_row, last_column, tail = 0, 0, b""
-        with archive.open(member) as file:
-            while piece := file.read(_PIECE_BYTES):
-                if references := _REFERENCE.findall(tail + piece):
-                    columns, rows = map(set, zip(*references, strict=True))
-                    last_row = max(last_row, *map(int, rows))
-                    last_column = max(last_column, *map(_column_number, columns))
-                tail = piece[-_OVERLAP_BYTES:]
-        upload.limits.check_document(
-            last_row * last_column * _CELL_BYTES,
-            f"A sheet, with every cell up to row {last_row:,} and column {last_column:,},",
-        )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum(
-        (letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1])
-    )
 
 
 def _first_table(workbook: CalamineWorkbook) -> CalamineSheet:
