@@ -42,6 +42,21 @@ def test_every_kind_of_model_has_every_view(tab, http, name):
         assert tab.cells("Side by side")[2][2] == str(made["n_components"])
 
 
+def test_a_pca_that_was_fitted_elsewhere_has_every_view(tab, http, name):
+    fit(http, name, plant_rows(d=2))
+    arrays = {"mean": [0, 10], "scale": [1, 1], "components": [[0.6, 0.8]], "n_samples": 500}
+    variances = {"explained_variance": [1.9], "total_variance": 2, "noise_variance": 0.1}
+    ok(http.post(f"/v1/models/{name}/import", json=arrays | variances), 201)
+    tab.go(f"/models/{name}")
+    expect(tab.card("Scores")).to_contain_text("keeps no training rows")
+    expect(tab.card("Explained variance")).to_contain_text("k = 1")
+    tab.open("Score")
+    tab.upload(npy(plant_rows(50, 2)), "rows.npy")
+    assert "Reconstruction error" in tab.traces("Control chart")
+    tab.open("Compare")
+    assert tab.cells("Side by side")[0][1:] == ["300", "500"]
+
+
 def test_a_sparse_file_is_fitted(tab, name):
     file = io.BytesIO()
     sparse.save_npz(file, sparse.random(200, 50, 0.1, "csr", rng=0))
@@ -65,10 +80,11 @@ def test_the_ellipse_is_where_t2_meets_its_limit(tab, http, name, whiten):
 
 
 def test_the_comparison_agrees_with_scipy(tab, http, name):
-    names, old = list("abcdef"), plant_rows()
+    names, old = [f"tag {letter}" for letter in "abcdef"], plant_rows()
     new = plant_rows(seed=1) * [1, 3, 1, 1, 0.5, 1]
     fit(http, name, csv(old, names), n_components=2)
-    fit(http, name, csv(new[:, ::-1], [each.upper() for each in names[::-1]]), n_components=2)
+    retyped = [each.upper().replace(" ", "  ") for each in names[::-1]]
+    fit(http, name, csv(new[:, ::-1], retyped), n_components=2)
     a, b = (ok(http.get(f"/v1/models/{name}@{version}/parameters")) for version in (1, 2))
     span = (np.array(b["components"]) * b["scale"])[:, ::-1] / a["scale"]
     angles = [linalg.subspace_angles(np.c_[each], span.T)[0] for each in a["components"]]

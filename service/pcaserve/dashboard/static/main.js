@@ -3,8 +3,8 @@
 import { storedKey, storeKey } from "./service/key.js";
 import { el, fill } from "./ui/dom.js";
 import { button, problem } from "./ui/parts.js";
-import { fitView } from "./views/fit.js";
-import { modelView } from "./views/model.js";
+import { fitView } from "./views/fit/page.js";
+import { modelView } from "./views/model/page.js";
 import { modelsView } from "./views/models.js";
 
 const main = document.querySelector("main");

@@ -5,7 +5,8 @@
 import { askForKey, storedKey } from "./key.js";
 
 const PAGE_SIZE = 1000;
-const POLL_MILLISECONDS = 250;
+// Polls grow apart, so that the wait past a job's end stays a small share of its time.
+const [FIRST_POLL_MILLISECONDS, POLL_GROWTH, LONGEST_POLL_MILLISECONDS] = [30, 1.3, 500];
 const KEY_REFUSALS = ["key_needed", "write_key_needed"];
 
 class Problem extends Error {
@@ -65,9 +66,11 @@ export async function sampleFile(name) {
 /** An abort cancels the job. Where it comes too late for that, the result is still given. */
 async function follow(job, { signal, onprogress }) {
   const path = `/v1/jobs/${job.id}`;
+  let pause = FIRST_POLL_MILLISECONDS;
   while (job.status === "queued" || job.status === "running") {
     onprogress?.(job.progress, job.status === "queued" ? "Waiting in the queue" : undefined);
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    pause = Math.min(pause * POLL_GROWTH, LONGEST_POLL_MILLISECONDS);
     job = await (signal?.aborted
       ? send({ path, method: "DELETE" }).catch(() => send({ path }))
       : send({ path }));

@@ -10,7 +10,7 @@ export function sharedColumns(a, b) {
       ? Array.from({ length: a.n_features }, (_, at) => [at, at])
       : [];
   }
-  const fold = (name) => name.trim().toLowerCase();
+  const fold = (name) => name.normalize().trim().replace(/\s+/g, " ").toLowerCase();
   const places = new Map(b.columns.map((name, at) => [fold(name), at]));
   return a.columns
     .map((name, at) => [at, places.get(fold(name))])

@@ -8,7 +8,9 @@ const REASONS = {
   time: "a time stamp",
   text: "holds text",
   index: "a row index",
-  excluded: "left out",
+  unnamed: "has no name",
+  empty: "has no value",
+  excluded: "excluded",
   extra: "not in the model",
 };
 const SEPARATORS = { ",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces" };

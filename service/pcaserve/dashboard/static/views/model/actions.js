@@ -1,11 +1,11 @@
 // Changes to a model. Each asks first, shows its curl command, and then calls `done`.
 
-import { send } from "../service/api.js";
-import { modelPath, PRODUCTION } from "../service/model.js";
-import { curl } from "../ui/curl.js";
-import { ask } from "../ui/dialog.js";
-import { el } from "../ui/dom.js";
-import { field } from "../ui/parts.js";
+import { send } from "../../service/api.js";
+import { modelPath, PRODUCTION } from "../../service/model.js";
+import { curl } from "../../ui/curl.js";
+import { ask } from "../../ui/dialog.js";
+import { el } from "../../ui/dom.js";
+import { field } from "../../ui/parts.js";
 
 const aliasPath = (model, alias) => `${modelPath(model.name)}/aliases/${encodeURIComponent(alias)}`;
 

@@ -1,12 +1,12 @@
 // One scored row: its statistics, and its causes with observed beside expected.
 
-import { hasCauses } from "../service/model.js";
-import { causesIn } from "../service/results-file.js";
-import { el, fill } from "../ui/dom.js";
-import { columnName, contrast, count, number, plural } from "../ui/format.js";
-import { badge, bar, card, clipped, inline } from "../ui/parts.js";
-import { table } from "../ui/table.js";
-import { task } from "../ui/task.js";
+import { hasCauses } from "../../service/model.js";
+import { causesIn } from "../../service/results-file.js";
+import { el, fill } from "../../ui/dom.js";
+import { columnName, contrast, count, number, plural } from "../../ui/format.js";
+import { badge, bar, card, clipped, inline } from "../../ui/parts.js";
+import { table } from "../../ui/table.js";
+import { task } from "../../ui/task.js";
 
 export function rowCard({ version, scored, statistics, labelOf, loadFile, signal }, choose) {
   const input = el("input", {

@@ -1,10 +1,16 @@
 // Two versions side by side: how far the means, the subspace and the limits have moved.
 
-import { componentName } from "../charts/chart.js";
-import { angles, meanShifts, sharedColumns } from "../service/drift.js";
-import { keptVariance, loadParameters, pageOf, PRODUCTION, versionPath } from "../service/model.js";
-import { curl } from "../ui/curl.js";
-import { el } from "../ui/dom.js";
+import { componentName } from "../../charts/chart.js";
+import { angles, meanShifts, sharedColumns } from "../../service/drift.js";
+import {
+  keptVariance,
+  loadParameters,
+  pageOf,
+  PRODUCTION,
+  versionPath,
+} from "../../service/model.js";
+import { curl } from "../../ui/curl.js";
+import { el } from "../../ui/dom.js";
 import {
   columnNames,
   contrast,
@@ -13,9 +19,9 @@ import {
   number,
   roundPercent,
   signed,
-} from "../ui/format.js";
-import { bar, card, clipped, figures, inline, menu } from "../ui/parts.js";
-import { table } from "../ui/table.js";
+} from "../../ui/format.js";
+import { bar, card, clipped, figures, inline, menu } from "../../ui/parts.js";
+import { table } from "../../ui/table.js";
 
 const MOST_COMPONENTS = 200;
 const RIGHT_ANGLE = 90;

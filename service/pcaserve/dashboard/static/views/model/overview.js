@@ -1,15 +1,15 @@
 // One version: its size, its components, and what the fit found.
 
-import { biplotCard } from "../charts/biplot.js";
-import { loadingsCard } from "../charts/loadings.js";
-import { screeChart } from "../charts/scree.js";
-import { send } from "../service/api.js";
-import { isKernel, keptVariance, loadParameters, versionPath } from "../service/model.js";
-import { curl } from "../ui/curl.js";
-import { el } from "../ui/dom.js";
-import { columnNames, count, percent, roundPercent } from "../ui/format.js";
-import { card, figures } from "../ui/parts.js";
-import { findingsCard, optionsCard } from "./findings.js";
+import { biplotCard } from "../../charts/biplot.js";
+import { loadingsCard } from "../../charts/loadings.js";
+import { screeChart } from "../../charts/scree.js";
+import { send } from "../../service/api.js";
+import { isKernel, keptVariance, loadParameters, versionPath } from "../../service/model.js";
+import { curl } from "../../ui/curl.js";
+import { el } from "../../ui/dom.js";
+import { columnNames, count, percent, roundPercent } from "../../ui/format.js";
+import { card, figures } from "../../ui/parts.js";
+import { findingsCard, optionsCard } from "../findings.js";
 
 const MOST_COMPONENTS = 40;
 
@@ -60,7 +60,7 @@ function headline(version) {
     detector === "none"
       ? { label: "Detector", value: "None", hint: "this version flags no rows" }
       : {
-          label: "False alarm rate",
+          label: "False-alarm rate",
           value: percent(false_alarm_rate),
           hint: `${detector} detector${temporal ? ", temporal" : ""}`,
         },

@@ -1,12 +1,12 @@
 // A t-SNE or UMAP map of a scored file, made on request.
 
-import { mapChart } from "../charts/map.js";
-import { send } from "../service/api.js";
-import { versionPath } from "../service/model.js";
-import { curl } from "../ui/curl.js";
-import { el, fill } from "../ui/dom.js";
-import { button, card } from "../ui/parts.js";
-import { task } from "../ui/task.js";
+import { mapChart } from "../../charts/map.js";
+import { send } from "../../service/api.js";
+import { versionPath } from "../../service/model.js";
+import { curl } from "../../ui/curl.js";
+import { el, fill } from "../../ui/dom.js";
+import { button, card } from "../../ui/parts.js";
+import { task } from "../../ui/task.js";
 
 const METHODS = { tsne: "t-SNE", umap: "UMAP" };
 

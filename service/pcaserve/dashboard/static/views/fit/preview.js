@@ -1,10 +1,10 @@
 // The columns that a fit would use, with their first values.
 
-import { el } from "../ui/dom.js";
-import { columnNames, number, plural } from "../ui/format.js";
-import { card, clipped, facts } from "../ui/parts.js";
-import { table } from "../ui/table.js";
-import { readingFacts } from "./findings.js";
+import { el } from "../../ui/dom.js";
+import { columnNames, number, plural } from "../../ui/format.js";
+import { card, clipped, facts } from "../../ui/parts.js";
+import { table } from "../../ui/table.js";
+import { readingFacts } from "../findings.js";
 
 const DIGITS = 6;
 const ROWS_ON_A_PHONE = 2;

@@ -1,14 +1,14 @@
 // Drop a file to score it.
 
-import { loadLibrary } from "../charts/chart.js";
-import { sampleFile, send } from "../service/api.js";
-import { versionPath } from "../service/model.js";
-import { curl } from "../ui/curl.js";
-import { el, fill } from "../ui/dom.js";
-import { dropZone } from "../ui/drop.js";
-import { button } from "../ui/parts.js";
-import { task } from "../ui/task.js";
-import { scoreResults } from "./score-results.js";
+import { loadLibrary } from "../../charts/chart.js";
+import { sampleFile, send } from "../../service/api.js";
+import { versionPath } from "../../service/model.js";
+import { curl } from "../../ui/curl.js";
+import { el, fill } from "../../ui/dom.js";
+import { dropZone } from "../../ui/drop.js";
+import { button } from "../../ui/parts.js";
+import { task } from "../../ui/task.js";
+import { scoreResults } from "./results.js";
 
 // The last file and its reply, so that a look at another tab does not lose them.
 let last;

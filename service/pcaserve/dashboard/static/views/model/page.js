@@ -1,13 +1,13 @@
 // The frame around one model: its name, the chosen version, and the tabs.
 
-import { send } from "../service/api.js";
-import { loadModel, modelPath, pageOf, PRODUCTION } from "../service/model.js";
-import { el, fill } from "../ui/dom.js";
-import { aliasBadge, button, menu, problem } from "../ui/parts.js";
+import { send } from "../../service/api.js";
+import { loadModel, modelPath, pageOf, PRODUCTION } from "../../service/model.js";
+import { el, fill } from "../../ui/dom.js";
+import { aliasBadge, button, menu, problem } from "../../ui/parts.js";
 import { promote } from "./actions.js";
 import { compareTab } from "./compare.js";
 import { overviewTab } from "./overview.js";
-import { scoreTab } from "./score.js";
+import { scoreTab } from "../score/tab.js";
 import { versionsTab } from "./versions.js";
 
 const TABS = new Map([

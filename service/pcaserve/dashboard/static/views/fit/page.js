@@ -1,14 +1,14 @@
 // Drop a file, see how it would be read, choose the options, and fit.
 
-import { sampleFile, send } from "../service/api.js";
-import { modelPath, pageOf } from "../service/model.js";
-import { curl } from "../ui/curl.js";
-import { el, fill } from "../ui/dom.js";
-import { dropZone } from "../ui/drop.js";
-import { card, field } from "../ui/parts.js";
-import { task } from "../ui/task.js";
-import { optionFields, READING_OPTIONS } from "./fit-options.js";
-import { previewCard } from "./fit-preview.js";
+import { sampleFile, send } from "../../service/api.js";
+import { modelPath, pageOf } from "../../service/model.js";
+import { curl } from "../../ui/curl.js";
+import { el, fill } from "../../ui/dom.js";
+import { dropZone } from "../../ui/drop.js";
+import { card, field } from "../../ui/parts.js";
+import { task } from "../../ui/task.js";
+import { optionFields, READING_OPTIONS } from "./options.js";
+import { previewCard } from "./preview.js";
 
 const NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._\\-]{0,63}";
 

@@ -1,7 +1,7 @@
 // The fit's options as form fields. One that is left alone is not sent, so the service decides.
 
-import { el } from "../ui/dom.js";
-import { field, menu } from "../ui/parts.js";
+import { el } from "../../ui/dom.js";
+import { field, menu } from "../../ui/parts.js";
 
 /** The options that change how the file is read, and so its preview. */
 export const READING_OPTIONS = ["exclude", "missing_values"];
@@ -29,13 +29,13 @@ export function optionFields() {
         "A count, a share of the variance, elbow, mle or all.",
       ),
       field(
-        "False alarm rate",
+        "False-alarm rate",
         text("false_alarm_rate", "0.01"),
         "The share of normal rows that may be flagged.",
       ),
     ),
     check("standardize", "Standardize", "Scale each column to unit variance.", true),
-    check("temporal", "Time series", "Rows are in order, and flags use the recent past too."),
+    check("temporal", "Temporal", "Rows are a time series, and flags use the recent past too."),
     check("robust", "Robust", "Outlying rows do not steer the components."),
     el(
       "details",
@@ -69,7 +69,7 @@ export function optionFields() {
         field("Seed", text("seed", "0")),
         field("Kernel", choice("kernel", ["", "Linear"], ["rbf", "RBF"], ["poly", "Polynomial"])),
         field("Gamma", text("gamma", "Automatic")),
-        field("Columns to leave out", lines("exclude"), "One name a line."),
+        field("Exclude", lines("exclude"), "Columns to leave out, one a line."),
         field("Missing values", lines("missing_values"), "One a line, such as -9999."),
         field("Description", text("description")),
         field("Tags", lines("tag"), "One key:value a line."),

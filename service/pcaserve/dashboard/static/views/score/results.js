@@ -1,16 +1,16 @@
 // A scored file: the control chart, the flagged rows, and one row's causes.
 
-import { controlChart } from "../charts/control.js";
-import { send } from "../service/api.js";
-import { hasCauses, versionPath } from "../service/model.js";
-import { curl } from "../ui/curl.js";
-import { el } from "../ui/dom.js";
-import { count, number, percent, roundPercent } from "../ui/format.js";
-import { button, card, clipped, figures, menu } from "../ui/parts.js";
-import { table } from "../ui/table.js";
-import { task } from "../ui/task.js";
-import { mapCard } from "./score-map.js";
-import { rowCard } from "./score-row.js";
+import { controlChart } from "../../charts/control.js";
+import { send } from "../../service/api.js";
+import { hasCauses, versionPath } from "../../service/model.js";
+import { curl } from "../../ui/curl.js";
+import { el } from "../../ui/dom.js";
+import { count, number, percent, roundPercent } from "../../ui/format.js";
+import { button, card, clipped, figures, menu } from "../../ui/parts.js";
+import { table } from "../../ui/table.js";
+import { task } from "../../ui/task.js";
+import { mapCard } from "./map.js";
+import { rowCard } from "./row.js";
 
 const CAUSES = [
   ["include", "causes"],

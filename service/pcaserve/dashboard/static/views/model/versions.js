@@ -1,11 +1,11 @@
 // A model's versions, aliases and history.
 
-import { keptVariance, modelPath, pageOf, PRODUCTION } from "../service/model.js";
-import { curl } from "../ui/curl.js";
-import { el } from "../ui/dom.js";
-import { count, plural, roundPercent, time } from "../ui/format.js";
-import { aliasBadge, badge, button, card, clipped } from "../ui/parts.js";
-import { table } from "../ui/table.js";
+import { keptVariance, modelPath, pageOf, PRODUCTION } from "../../service/model.js";
+import { curl } from "../../ui/curl.js";
+import { el } from "../../ui/dom.js";
+import { count, plural, roundPercent, time } from "../../ui/format.js";
+import { aliasBadge, badge, button, card, clipped } from "../../ui/parts.js";
+import { table } from "../../ui/table.js";
 import { deleteVersion, promote, removeAlias, rollBack, setAlias } from "./actions.js";
 
 const MADE = {
@@ -116,8 +116,8 @@ function historyTable({ events }) {
 
 function describe({ action, version, alias, previous_version }) {
   if (action in MADE) return `${MADE[action]} v${version}`;
-  if (action === "set_alias")
-    return `${previous_version ? `Moved ${alias} from v${previous_version}` : `Set ${alias}`} to v${version}`;
+  if (action === "set_alias" && !previous_version) return `Set ${alias} to v${version}`;
+  if (action === "set_alias") return `Moved ${alias} from v${previous_version} to v${version}`;
   if (action === "delete_alias") return `Removed ${alias}`;
   return action === "delete_version" ? `Deleted v${version}` : "Deleted the model";
 }
