@@ -134,6 +134,11 @@ def test_the_content_type_settles_what_is_ambiguous(read):
     assert read.fit("0,1\n0.5,1.5", "TEXT/CSV; header=absent")[1] == [[0, 1], [0.5, 1.5]]
 
 
+def test_a_comma_in_a_name_does_not_hide_the_separator(read):
+    text = "time;flow, l/min\n2024-01-31 10:00;1,5\n2024-01-31 10:01;2,5"
+    assert read.fit(text) == (("flow, l/min",), [[1.5], [2.5]])
+
+
 def test_in_one_column_a_blank_line_is_a_gap_and_a_comma_is_decimal(read):
     assert read.score("a\n1\n\n2\n\n", "a") == [[1], [None], [2]]
     assert read.fit("a\n1,5\n2\n3,25") == (("a",), [[1.5], [2], [3.25]])

@@ -38,7 +38,6 @@ def read(upload: Upload) -> Source:
         table = Table("parquet", parquet.schema_arrow, limits)
         row_bytes = _row_bytes(file, options, limits) if table.odd else 0
     height = rows_at_once(len(table.names), row_bytes)
-
     pa.set_cpu_count(min(pa.cpu_count(), _MOST_THREADS))
 
     def batches() -> Batches:

@@ -1,6 +1,7 @@
 """Delimited text, as people really save it: its first lines settle how the rest is read."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -19,6 +20,7 @@ _SAMPLE_BYTES = 1 << 16
 _MIN_SAMPLE_LINES = 8
 _ENOUGH_FULL_ROWS = 12  # no more of the sample is needed: notes do not fill the table's width
 _LONGEST_REMEMBERED_HEADER = 1 << 17
+_UNCLEAN = re.compile(rb'^[ "]*#|[;|\t]')  # a comment sign, or another separator
 
 _Table = tuple[Header, Iterator[Chunk]]
 
@@ -26,17 +28,10 @@ _Table = tuple[Header, Iterator[Chunk]]
 def read(upload: Upload) -> Source:
     blocks = line_blocks(upload, quoted=True)
     head, progress = next(blocks, (b"", 1.0))
-    header, chunks = _read_clean(head, progress, blocks, upload) or _read_any(
-        head, progress, blocks, upload
-    )
-    return Source(
-        "csv",
-        header.names,
-        header.width,
-        without_footer(chunks),
-        all_text=True,
-        dialect=header.dialect,
-    )
+    clean = _read_clean(head, progress, blocks, upload)
+    header, chunks = clean or _read_any(head, progress, blocks, upload)
+    chunks = without_footer(chunks)
+    return Source("csv", header.names, header.width, chunks, all_text=True, dialect=header.dialect)
 
 
 def _read_clean(head: bytes, progress: float, rest: Blocks, upload: Upload) -> _Table | None:
@@ -72,12 +67,14 @@ def _read_any(head: bytes, progress: float, rest: Blocks, upload: Upload) -> _Ta
 
 @lru_cache(maxsize=8)  # a client sends the same header with every row
 def _names(line: bytes) -> tuple[str, ...] | None:
+    if _UNCLEAN.search(line):
+        return None
     try:
         (row,) = dialect.split_rows(decode(line), ",")
     except (csv.Error, ValueError):
         return None
     names = tuple(cell.strip(PADDING) for cell in row)
-    return names if len(names) > 1 and names[0][:1] != "#" and all(map(is_name, names)) else None
+    return names if len(names) > 1 and all(map(is_name, names)) else None
 
 
 def _first_lines(block: bytes) -> list[bytes]:
