@@ -33,3 +33,8 @@ def test_an_impossible_date_is_refused(read, refusal, days):
     workbook.active["A1"].number_format = "[h]:mm:ss"
     workbook.save(file := BytesIO())
     assert "400 malformed_body" in refusal(read.fit, file.getvalue(), XLSX)
+
+
+def test_text_cells_with_decimal_commas_are_named_as_the_fault(read, refusal):
+    content = xlsx([["a", "b"], ["1,5", "2,5"], ["3,5", "4,5"]])
+    assert "not_a_number: Row 1, column 'a': '1,5'" in refusal(read.fit, content, XLSX)

@@ -75,6 +75,11 @@ def parse_cell(cell: str, decimal: str = ".") -> float | str | None:
     return cell or None
 
 
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return isinstance(parse_cell(cell.replace(",", ".")), float)
+
+
 def parse_cells(cells: list[str], decimal: str) -> list[Any]:
     """`parse_cell` for each cell, at a fraction of the cost where all are plain numbers."""
     joined = "".join(cells)

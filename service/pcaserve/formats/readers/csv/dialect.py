@@ -8,7 +8,7 @@ from contextlib import suppress
 from io import BytesIO, StringIO, TextIOWrapper
 
 from pcaserve.errors import Invalid, Malformed, quote
-from pcaserve.formats.cells import PADDING, parse_cell
+from pcaserve.formats.cells import PADDING, is_number
 from pcaserve.formats.source import Upload
 
 SPACES = " "
@@ -36,7 +36,7 @@ def find_separator(lines: Sequence[str]) -> str:
         return present[0]
     for separator in present:
         rows = [next(csv.reader([line], delimiter=separator)) for line in trial]
-        if any(len(row) > 1 and any(map(_is_number, row)) for row in rows):
+        if any(len(row) > 1 and any(map(is_number, row)) for row in rows):
             return separator
     # Cells with line ends in them can hide the separator from the last lines, but not the first.
     return next(
@@ -107,13 +107,9 @@ def find_decimal(block: bytes, separator: str, after_whole_numbers: bool) -> str
     return marks[0] if marks else "." if separator == "," else None
 
 
-def _is_number(cell: str) -> bool:
-    return isinstance(parse_cell(cell.replace(",", ".")), float)
-
-
 def _is_one_column(lines: Sequence[str]) -> bool:
     """Whether one name stands above numbers such as 1,5, whose comma is then a decimal mark."""
     name, *cells = lines
     if not all(map(_DIGITS_AND_COMMA.fullmatch, cells)):
         return False
-    return "," not in name and not _is_number(name) and any("," in cell for cell in cells)
+    return "," not in name and not is_number(name) and any("," in cell for cell in cells)

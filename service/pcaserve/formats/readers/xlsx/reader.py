@@ -18,7 +18,7 @@ from python_calamine import (
 
 from pcaserve.errors import Malformed
 from pcaserve.formats.body import ROWS, open_content
-from pcaserve.formats.cells import PADDING, chunk_from_cells, parse_cell
+from pcaserve.formats.cells import PADDING, chunk_from_cells, is_number, parse_cell
 from pcaserve.formats.readers.footer import without_footer
 from pcaserve.formats.readers.header import SAMPLE_ROWS, find_header
 from pcaserve.formats.readers.xlsx.sizes import SHEET_CELL_BYTES, check_sizes
@@ -90,7 +90,7 @@ def _first_table(workbook: CalamineWorkbook) -> CalamineSheet:
     for name in names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         rows = islice(sheet.iter_rows(), SAMPLE_ROWS) if sheet.height else ()
-        if any(isinstance(parse_cell(str(cell)), float) for row in rows for cell in row):
+        if any(is_number(str(cell)) for row in rows for cell in row):
             return sheet
     raise no_rows()
 
