@@ -1,4 +1,4 @@
-# nginx, two replicas and PostgreSQL. docs/operations.md says how to start and upgrade them.
+# nginx, two replicas and PostgreSQL. docs/deploying.md says how to start and upgrade them.
 name: pcaserve
 
 x-confined: &confined

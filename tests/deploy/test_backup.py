@@ -12,7 +12,7 @@ from tests.servers import PCASERVE, environment_without_settings
 
 def follow_the_guide(heading, folder, postgres, **variables):
     guide = (ROOT / "docs/operations.md").read_text()
-    section = re.search(rf"(?ms)^#+ {heading}\n(.*?)^#", guide)[1]
+    section = re.search(rf"(?ms)^#+ {heading}\n(.*?)(^#|\Z)", guide)[1]
     commands = re.findall(r"(?m)^\$ (.*)", section)
     assert commands
     path = os.pathsep.join([str(Path(PCASERVE).parent), str(postgres.programs), os.environ["PATH"]])

@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 
 import pytest
+import typer
 
 from pcaserve import errors
+from pcaserve.cli.main import app
 from pcaserve.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -49,6 +51,18 @@ def test_error_codes():
         documented
         == {(kinds[kind], code) for kind, code in calls if code != "invalid_setting"} | own_classes
     )
+
+
+def test_warning_codes():
+    source = "".join(path.read_text() for path in (ROOT / "service").rglob("*.py"))
+    section = page("detection.md").partition("## Warnings")[2].partition("\n## ")[0]
+    documented = set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE))
+    assert documented == set(re.findall(r'\bNotice\(\s*"(\w+)"', source))
+
+
+def test_commands():
+    commands = typer.main.get_command(app).commands
+    assert not [name for name in commands if f"`{name}" not in page("command-line.md")]
 
 
 def test_routes_and_options():
