@@ -17,6 +17,10 @@ def cache_height(width: int) -> int:
     return max(_CACHE_CELLS // width, _LEAST_HEIGHT)
 
 
+def slices(n: int, height: int) -> Iterator[slice]:
+    return (slice(start, start + height) for start in range(0, n, height))
+
+
 def even_blocks(rows: Rows, height: int) -> Iterator[Floats]:
     """The rows in blocks of one height (the last may be lower), however the source cuts them.
 

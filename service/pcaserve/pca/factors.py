@@ -7,7 +7,6 @@ from pcaserve.pca.arrays import Floats
 from pcaserve.pca.rows import FLOAT64_EPSILON
 
 _QR_PANEL = 32
-_MIRROR_PANEL = 128
 # A scatter's entries are good to some tens of epsilon; a smaller pivot is that error alone.
 _PIVOT_EPSILONS = 100
 
@@ -31,13 +30,3 @@ def cholesky_factor(scatter: Floats) -> Floats:
     factor = np.zeros(scatter.shape)
     factor[:rank, pivots - 1] = np.triu(packed[:rank])
     return factor * norms
-
-
-def mirrored(upper: Floats) -> Floats:
-    """Fill the empty lower triangle in place, in panels, as one transpose would thrash cache."""
-    for start in range(0, len(upper), _MIRROR_PANEL):
-        end = start + _MIRROR_PANEL
-        corner = upper[start:end, start:end]
-        corner += np.triu(corner, 1).T
-        upper[end:, start:end] = upper[start:end, end:].T
-    return upper

@@ -1,17 +1,19 @@
 """The mergeable summary of a set of rows, from which every fit is computed."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import islice
+from itertools import chain, islice
 from math import isqrt
+from operator import iadd
 
 import numpy as np
-from scipy.linalg import blas
 
 from pcaserve.errors import Invalid, TooLarge
 from pcaserve.pca.arrays import Flags, Floats
-from pcaserve.pca.blocks import cache_height, even_blocks
-from pcaserve.pca.factors import cholesky_factor, mirrored, triangular_factor
+from pcaserve.pca.blocks import cache_height, even_blocks, slices
+from pcaserve.pca.factors import cholesky_factor, triangular_factor
+from pcaserve.pca.parallel import in_parallel
 from pcaserve.pca.rows import FLOAT64_EPSILON, Rows
 
 # 800 MB: 10,000 columns with any number of rows, or 2,000 rows of 50,000 columns.
@@ -23,8 +25,12 @@ _ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
 # Squares taken around a point this many deviations from the mean lose 1.5 digits.
 _FARTHEST_ORIGIN = 6
 _ORIGIN_SAMPLE = 15
-# With lower blocks of many columns, BLAS's threads spend their time waiting for each other.
-_PRODUCT_HEIGHT = 1024
+# With lower blocks of many columns, adding up their products takes a large part of the time.
+_PRODUCT_HEIGHT = 2048
+# 4 MB: a piece of a factor stays in cache between its two products.
+_PIECE_CELLS, _LEAST_PIECE_ROWS = 2**19, 16
+# Past this many vectors, BLAS's copy of the spread for one product with all of them pays.
+_FEW_VECTORS = 4
 
 
 class HasGaps(Invalid):
@@ -77,6 +83,20 @@ class Summary:
     def scatter(self) -> Floats:
         """d × d, so not for wide data."""
         return self.spread.T @ self.spread if self.is_factor else self.spread
+
+    def scatter_times(self, vectors: Floats) -> Floats:
+        """Rows of `vectors` times the scatter, which a factor never forms."""
+        few = len(vectors) <= _FEW_VECTORS
+        if not self.is_factor:
+            return np.asarray(np.matvec(self.spread, vectors) if few else vectors @ self.spread)
+
+        def through(where: slice) -> Floats:
+            piece = self.spread[where]
+            if few:
+                return np.asarray(np.vecmat(np.matvec(piece, vectors), piece))
+            return vectors @ piece.T @ piece
+
+        return reduce(iadd, _in_pieces(through, self.spread))
 
     def factored(self) -> "Summary":
         """The same rows held as a factor. Digits that the scatter lost do not come back."""
@@ -149,11 +169,16 @@ def _as_factor(rows: Rows, height: int) -> Summary:
     moved = np.zeros(rows.shape[1], dtype=bool)
 
     def centre(block: Floats) -> Summary:
-        origin = _typical_row(block)
-        centred = block - origin
-        offset = np.ones(len(block)) @ centred / len(block)
+        origin, centred, ones = _typical_row(block), np.empty(block.shape), np.ones(len(block))
+
+        def shift(where: slice) -> Floats:
+            return ones[where] @ np.subtract(block[where], origin, out=centred[where])
+
+        offset = reduce(iadd, _in_pieces(shift, block)) / len(block)
         _refuse_gaps(block, offset)
-        centred -= offset
+        list(
+            _in_pieces(lambda where: np.subtract(centred[where], offset, out=centred[where]), block)
+        )
         part = Summary(len(block), float(len(block)), origin, offset, centred, True, rows.epsilon)
         _note_moves(moved, part.squares, centred)
         return part
@@ -168,24 +193,31 @@ def _as_scatter(rows: Rows, origin: Floats | None = None) -> Summary:
     """One pass of sums and products around a point near the mean, which costs no digits."""
     n, d = rows.shape
     height = min(n, max(cache_height(d), min(4 * d, _PRODUCT_HEIGHT)))
-    products, sums = np.zeros((d, d), order="F"), np.zeros(d)
-    buffer, ones, moved = np.empty((height, d)), np.ones(height), np.zeros(d, dtype=bool)
-    origins = None
-    for block in even_blocks(rows, height):
-        if origins is None:  # NumPy subtracts equal shapes much faster than it broadcasts
-            origins = np.tile(_typical_row(block) if origin is None else origin, (height, 1))
-        m = len(block)
-        shifted = np.subtract(block, origins[:m], out=buffer[:m])
-        sums = blas.dgemv(1.0, shifted.T, ones[:m], 1.0, sums, overwrite_y=True)
+    blocks, ones, moved = even_blocks(rows, height), np.ones(height), np.zeros(d, dtype=bool)
+    first = next(blocks)
+    origin = _typical_row(first) if origin is None else origin
+    origins = np.tile(origin, (height, 1))  # NumPy subtracts equal shapes faster than it broadcasts
+
+    def multiply(block: Floats) -> tuple[Floats, Floats]:
+        shifted = block - origins[: len(block)]
+        sums = ones[: len(block)] @ shifted
         _refuse_gaps(block, sums)
-        products = blas.dsyrk(1.0, shifted.T, 1.0, products, lower=True, overwrite_c=True)
+        products = shifted.T @ shifted
         _note_moves(moved, products.diagonal(), shifted)
-    assert origins is not None
-    products = blas.dsyr(-1 / n, sums, a=products, lower=True, overwrite_a=True)
-    scatter = mirrored(products.T)
-    return in_range(
-        Summary(n, float(n), origins[0].copy(), sums / n, scatter, False, rows.epsilon), moved
-    )
+        return sums, products
+
+    parts = in_parallel(multiply, chain([first], blocks), (height + 2 * d) * d)
+    sums, scatter = next(parts)
+    for more_sums, products in parts:
+        sums += more_sums
+        scatter += products
+    scatter -= np.outer(sums / n**0.5, sums / n**0.5)
+    return in_range(Summary(n, float(n), origin, sums / n, scatter, False, rows.epsilon), moved)
+
+
+def _in_pieces(work: Callable[[slice], Floats], rows: Floats) -> Iterator[Floats]:
+    height = max(_PIECE_CELLS // rows.shape[1], _LEAST_PIECE_ROWS)
+    return in_parallel(work, slices(len(rows), height), min(rows.size, _PIECE_CELLS))
 
 
 def _typical_row(block: Floats) -> Floats:
@@ -203,7 +235,7 @@ def _note_moves(moved: Flags, squares: Floats, shifted: Floats) -> None:
     """Mark columns that vary although their squares vanish, lest they pass for constant."""
     if not squares.all():
         vanished = np.flatnonzero(squares == 0)
-        moved[vanished] |= shifted[:, vanished].any(axis=0)
+        moved[vanished[shifted[:, vanished].any(axis=0)]] = True
 
 
 def in_range(summary: Summary, moved: Flags) -> Summary:

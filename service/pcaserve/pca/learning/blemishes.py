@@ -5,8 +5,8 @@ import numpy as np
 from pcaserve.pca.arrays import Flags, Floats
 from pcaserve.pca.detection.gaussian import Gaussian
 from pcaserve.pca.detection.tail import chi_square
-from pcaserve.pca.learning.cells import quantiles
 from pcaserve.pca.learning.fences import brief, with_incidents
+from pcaserve.pca.learning.surveys import quantiles
 
 # Fewer rows do not show what is usual in a column.
 _LEAST_ROWS = 100

@@ -9,9 +9,9 @@ from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.baseline import Baseline, Regime
 from pcaserve.pca.detection.detector import Detector
 from pcaserve.pca.detection.tail import REFERENCE_RATE, Tail
-from pcaserve.pca.learning.cells import error_codes, gap_factor
 from pcaserve.pca.learning.dynamics import learn_series, reset_series
 from pcaserve.pca.learning.fences import ordinary
+from pcaserve.pca.learning.gaps import error_codes, gap_factor
 from pcaserve.pca.learning.history import History
 from pcaserve.pca.learning.residuals import held_out_distances
 from pcaserve.pca.learning.screening import Screened

@@ -17,10 +17,11 @@ from pcaserve.pca.detection.series import (
     stack,
 )
 from pcaserve.pca.detection.tail import REFERENCE_RATE, Tail
-from pcaserve.pca.learning.cells import gap_factor, pick
 from pcaserve.pca.learning.estimation import estimate
 from pcaserve.pca.learning.fences import brief, ordinary
+from pcaserve.pca.learning.gaps import gap_factor
 from pcaserve.pca.learning.history import History
+from pcaserve.pca.learning.surveys import pick
 
 _LEAST_WINDOWS = 30
 # The cap comes from the bulk, so that spikes in training do not set the limit. It is raised until

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy import linalg
 
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian
 from pcaserve.pca.detection.tail import REFERENCE_RATE
+from pcaserve.pca.learning.spectra import LEAST_OWN_VARIANCE, Spectrum, column_means, spectra
+from pcaserve.pca.parallel import in_parallel
 from pcaserve.pca.rows import FLOAT64_EPSILON
 
 FOLDS = 5
@@ -17,11 +18,6 @@ FOLDS = 5
 _SHORT_FOLDS, _SHORT_FOLD_ROWS, _REFITTED_CELLS = (10, 20), 10, 2**22
 # Not so if neighbouring rows correlate this much: a short fold is then known from its neighbours.
 _ALIKE = 0.5
-# The covariance of the folds' means is added this many times over: what drifted during training
-# will drift further.
-_DRIFT = 6.0
-# With fewer rows in a fold, its mean shows noise and not drift.
-_LEAST_DRIFT_ROWS = 10
 # Caution starts where less than this share of the variance lies within the folds, and ends at this.
 _STEADY_WITHIN_SHARE, _LEAST_WITHIN_SHARE = 0.8, 0.25
 # It is at most this many rows over the history's, so that it cannot blind a long one.
@@ -30,11 +26,6 @@ _SHORT_HISTORY, _LEAST_CAUTIOUS_ROWS = 600, 20
 _RIDGES = 10 ** np.arange(-5, 0.6, 0.5)
 # Rows of each fold that choose among them.
 _JUDGES = 128
-# Wide data keeps this many directions, or as many as fit in 16 MB.
-_WIDE_AXES, _WIDE_CELLS = 96, 2**21
-_LEAST_OWN_VARIANCE = 1e-9
-# With more rows than this for each axis wanted, an exact solve costs more than an iteration.
-_EXACT_ROWS_PER_AXIS = 3
 _ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
 
 
@@ -44,7 +35,9 @@ class Estimate:
     folds: list[tuple[slice, Gaussian]]  # each stretch of rows, and the fit that never saw it
 
     def held_out(self, rows: Floats) -> Floats:
-        return np.concatenate([full_distance(fit, rows[where]) for where, fit in self.folds])
+        folds = ((fit, rows[where]) for where, fit in self.folds)
+        cells = rows.size // len(self.folds)
+        return np.concatenate(list(in_parallel(lambda fold: full_distance(*fold), folds, cells)))
 
     @property
     def learning_gain(self) -> float:
@@ -62,14 +55,6 @@ class Estimate:
         return float(min(trace(self.gaussian) / without, 1.0))
 
 
-@dataclass(frozen=True)
-class _Spectrum:
-    centre: Floats
-    scale: Floats
-    values: Floats  # ascending
-    axes: Floats
-
-
 def full_distance(gaussian: Gaussian, rows: Floats) -> Floats:
     """Distances, with those of rows that have gaps raised to compare with complete rows'."""
     filled = gaussian.fill(rows)
@@ -77,19 +62,6 @@ def full_distance(gaussian: Gaussian, rows: Floats) -> Floats:
     if filled is rows:
         return distance
     return distance / gaussian.limit_share(np.isnan(rows), REFERENCE_RATE)
-
-
-def column_means(rows: Floats) -> Floats:
-    """As a product, which is several times faster than a mean down narrow columns."""
-    return np.ones(len(rows)) @ rows / len(rows)
-
-
-def own_scale(variance: Floats) -> Floats:
-    """The scale of standardized columns whose variance without a fold is this.
-
-    A held-out spike must not widen its own column, unless that column varies nowhere else.
-    """
-    return np.sqrt(np.where(variance > _LEAST_OWN_VARIANCE, variance, 1.0))
 
 
 def _stretches(z: Floats) -> list[slice]:
@@ -114,10 +86,10 @@ def estimate(points: Floats, epsilon: float) -> Estimate:
     z /= scale[varies]
 
     folds = _stretches(z)
-    *without, whole = _spectra(z, folds)
+    whole, without = spectra(z, folds)
     ridge = _best_ridge(z, folds, without, _dimensions(whole, *z.shape))
 
-    def gaussian(spectrum: _Spectrum) -> Gaussian:
+    def gaussian(spectrum: Spectrum) -> Gaussian:
         centre, axes = mean.copy(), spectrum.axes
         centre[varies] += spectrum.centre * scale[varies]
         if not varies.all():
@@ -146,68 +118,25 @@ def caution(points: Floats) -> float:
     return min(max(_STEADY_WITHIN_SHARE / share, 1.0) ** 2, most)
 
 
-def leading_axes(factor: Floats, count: int) -> tuple[Floats, Floats]:
-    """Roughly the largest eigenvalues and eigenvectors of FᵀF, by seeded subspace iteration."""
-    if len(factor) > _EXACT_ROWS_PER_AXIS * count:
-        rough = factor.astype(np.float32)  # twice as fast, and any basis gives orthonormal axes
-        shape = len(factor), min(count, *factor.shape)
-        basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
-        for _ in range(2):
-            basis = linalg.qr(rough @ (basis.T @ rough).T, mode="economic", check_finite=False)[0]
-        factor = basis.T.astype(np.float64) @ factor
-    values, mixes = np.linalg.eigh(factor @ factor.T)
-    real = np.flatnonzero(values > values[-1] * FLOAT64_EPSILON**0.5)[-count:]
-    return values[real], (mixes[:, real] / np.sqrt(values[real])).T @ factor
-
-
-def _spectra(z: Floats, folds: list[slice]) -> list[_Spectrum]:
-    """The covariance, with its allowance for drift, without each fold and then of all rows."""
-    d = z.shape[1]
-    counts = np.array([fold.stop - fold.start for fold in folds])
-    means = np.array([column_means(z[fold]) for fold in folds])
-    drift = _DRIFT if counts.min() >= _LEAST_DRIFT_ROWS else 0.0
-    products = [z[fold].T @ z[fold] for fold in folds] if d <= DENSE_COLUMNS else []
-    squares = np.array([np.einsum("ij,ij->j", z[fold], z[fold]) for fold in folds])
-    spectra, room = [], np.empty((0 if products else len(z) + len(folds), d))
-    for left_out in range(len(folds) + 1):
-        kept = np.flatnonzero(np.arange(len(folds)) != left_out)
-        count = counts[kept].sum()
-        centre = counts[kept] @ means[kept] / count
-        wander = (means[kept] - centre) * np.sqrt(drift / max(len(kept) - 1, 1))
-        scale = own_scale(squares[kept].sum(axis=0) / count - centre**2)
-        if products:
-            covariance = sum(products[index] for index in kept) / count - np.outer(centre, centre)
-            values, vectors = np.linalg.eigh(
-                (covariance + wander.T @ wander) / np.outer(scale, scale)
-            )
-            spectra.append(_Spectrum(centre, scale, np.maximum(values, 0), vectors.T))
-        else:
-            stretches = [*(z[folds[index]] for index in kept), wander * count**0.5]
-            factor = np.concatenate(stretches, out=room[: count + len(kept)])
-            factor[:count] -= centre
-            factor /= scale
-            values, axes = leading_axes(factor, min(_WIDE_AXES, _WIDE_CELLS // d + 1))
-            spectra.append(_Spectrum(centre, scale, values / count, axes))
-    return spectra
-
-
-def _dimensions(whole: _Spectrum, n: int, d: int) -> int:
+def _dimensions(whole: Spectrum, n: int, d: int) -> int:
     """The directions that count. Exact copies of columns would always ask for the least ridge."""
-    rank = int(np.count_nonzero(whole.values > _LEAST_OWN_VARIANCE))
+    rank = int(np.count_nonzero(whole.values > LEAST_OWN_VARIANCE))
     return rank if d <= DENSE_COLUMNS and rank < n - 1 else d
 
 
-def _best_ridge(z: Floats, folds: list[slice], spectra: list[_Spectrum], dimensions: int) -> float:
+def _best_ridge(z: Floats, folds: list[slice], without: list[Spectrum], dimensions: int) -> float:
     """The one under which the median held-out row is likeliest."""
-    distances, volumes = [], []
-    for fold, spectrum in zip(folds, spectra, strict=True):
+
+    def judge(fold: slice, spectrum: Spectrum) -> tuple[Floats, Floats]:
         judges = z[fold][:: (fold.stop - fold.start - 1) // _JUDGES + 1] - spectrum.centre
         judges /= spectrum.scale
         along = (judges @ spectrum.axes.T) ** 2
         across = np.maximum(np.vecdot(judges, judges) - along.sum(axis=1), 0)
         variances = spectrum.values[:, None] + _RIDGES
-        distances.append(along @ (1 / variances) + across[:, None] / _RIDGES)
         counted = variances[max(len(variances) - dimensions, 0) :]
-        volumes.append(np.log(counted).sum(axis=0) + (dimensions - len(counted)) * np.log(_RIDGES))
+        volume = np.log(counted).sum(axis=0) + (dimensions - len(counted)) * np.log(_RIDGES)
+        return along @ (1 / variances) + across[:, None] / _RIDGES, volume
+
+    distances, volumes = zip(*map(judge, folds, without), strict=True)
     cost = np.median(np.vstack(distances), axis=0) + np.mean(volumes, axis=0)
     return float(_RIDGES[cost.argmin()])

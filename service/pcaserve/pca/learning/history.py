@@ -11,9 +11,10 @@ from pcaserve.pca.detection.baseline import Baseline, Regime
 from pcaserve.pca.detection.gaussian import has_gaps
 from pcaserve.pca.detection.tail import REFERENCE_RATE
 from pcaserve.pca.learning.blemishes import frozen
-from pcaserve.pca.learning.cells import error_codes, pick
+from pcaserve.pca.learning.gaps import error_codes
 from pcaserve.pca.learning.regimes import learn_regimes
 from pcaserve.pca.learning.screening import Screened
+from pcaserve.pca.learning.surveys import pick
 from pcaserve.pca.sample import Sample
 
 

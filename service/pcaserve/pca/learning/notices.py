@@ -8,9 +8,9 @@ from pcaserve.errors import listing
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.baseline import LEAST_DISTANCE
 from pcaserve.pca.detection.tail import REFERENCE_RATE, chi_square
-from pcaserve.pca.learning.cells import survey
 from pcaserve.pca.learning.history import History
 from pcaserve.pca.learning.screening import Screened
+from pcaserve.pca.learning.surveys import quantiles, survey
 from pcaserve.pca.lineage import Notice
 from pcaserve.pca.model import Model
 from pcaserve.pca.recipe import Recipe
@@ -158,13 +158,12 @@ def _inflation(model: Model, regime: Screened) -> float:
 def _column_inflation(model: Model, regime: Screened) -> Floats:
     """The bias in each column that raises a flag, against the same for independent normal data."""
     assert model.detector
-    gaussian, points = regime.gaussian, survey(regime.points)
+    gaussian, (low, high) = regime.gaussian, quantiles(regime.points, 0.25, 0.75)
     if model.detector.weighted:
         bias = gaussian.lone_deviation() * regime.tail.limit(REFERENCE_RATE) ** 0.5
     else:
         bias = model.projection.scale * model.detector.error.limit(REFERENCE_RATE) ** 0.5
-    ordered = np.sort(points.T, axis=1)
-    spread = (ordered[:, len(points) * 3 // 4] - ordered[:, len(points) // 4]) / _DEVIATIONS_IN_IQR
+    spread = (high - low) / _DEVIATIONS_IN_IQR
     usual = spread * chi_square(float(gaussian.n_varying), REFERENCE_RATE) ** 0.5
     inflation: Floats = bias / np.where(gaussian.varies & (usual > 0), usual, np.inf)
     return inflation

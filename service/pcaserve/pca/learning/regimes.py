@@ -7,11 +7,12 @@ import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.tail import REFERENCE_RATE
-from pcaserve.pca.learning import cells
-from pcaserve.pca.learning.cells import pick, quantiles, survey
 from pcaserve.pca.learning.estimation import full_distance
+from pcaserve.pca.learning.gaps import borrow
 from pcaserve.pca.learning.screening import Screened, screen
 from pcaserve.pca.learning.splitting import MOST_GROUPS, split
+from pcaserve.pca.learning.steps import departure_sizes, dither, flicker_sizes, step_sizes
+from pcaserve.pca.learning.surveys import pick, quantiles, sorted_columns, survey
 
 # Rows enough for a regime's own mean, covariance and limit. One that recurs may have half.
 _LEAST_ROWS = 30
@@ -28,7 +29,7 @@ _RIVAL_RATIO = 0.6
 def learn_regimes(rows: Floats, epsilon: float, robust: bool) -> list[Screened]:
     """Each operating state's fit, largest first. Rows in none of them are set aside."""
     fitter, everything = _Fitter(rows, epsilon, robust), np.arange(len(rows))
-    groups = split(rows, cells.dither(fitter.filled, fitter.steps))
+    groups = split(rows, dither(fitter.filled, fitter.steps))
     if robust:
         kept = [group for group in groups if len(group) >= _RIVAL_RATIO * len(groups[0])]
         return [fitter.fit(group, kept) for group in kept]
@@ -62,11 +63,15 @@ class _Fitter:
 
     @cached_property
     def filled(self) -> Floats:
-        return cells.borrow(self.rows)
+        return borrow(self.rows)
+
+    @cached_property
+    def ordered(self) -> Floats:
+        return sorted_columns(self.rows)
 
     @cached_property
     def steps(self) -> Floats:
-        return cells.step_sizes(self.rows)
+        return step_sizes(self.ordered)
 
     def fit(self, group: Integers, states: list[Integers], spared: Flags | None = None) -> Screened:
         steps = self._steps_in(group, states)
@@ -84,14 +89,14 @@ class _Fitter:
 
     def _steps_in(self, group: Integers, states: list[Integers]) -> Floats:
         own = pick(self.rows, group)
-        steps = self.steps if own is self.rows else cells.step_sizes(own)
-        steps = np.max([steps, cells.flicker_sizes(own, steps), cells.departure_sizes(own)], axis=0)
+        ordered = self.ordered if own is self.rows else sorted_columns(own)
+        steps = self.steps if own is self.rows else step_sizes(ordered)
+        steps = np.max([steps, flicker_sizes(own, steps), departure_sizes(own, ordered)], axis=0)
         if len(states) == 1:
             return np.asarray(steps)
         # A column that is constant in this state still steps as it does among all of them.
-        return np.where(
-            steps > 0, steps, cells.step_sizes(self.rows[survey(np.concatenate(states))])
-        )
+        among_all = step_sizes(sorted_columns(self.rows[survey(np.concatenate(states))]))
+        return np.where(steps > 0, steps, among_all)
 
 
 def _with_edges(group: Integers, n: int) -> Integers:

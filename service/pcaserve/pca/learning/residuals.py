@@ -1,14 +1,16 @@
 """The reconstruction error and T² that normal rows get from components that never saw them."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
 from pcaserve.pca.arrays import Floats, Integers
-from pcaserve.pca.learning.estimation import FOLDS, column_means, own_scale
+from pcaserve.pca.learning.estimation import FOLDS
+from pcaserve.pca.learning.spectra import column_means, own_scale
 from pcaserve.pca.projection import Projection
 from pcaserve.pca.solvers.lanczos import Lanczos
 from pcaserve.pca.summary import Summary
@@ -19,8 +21,10 @@ _RESOLUTION = 1e-13
 _LEAST_KEPT_VARIANCE = 0.1
 # Up to this share of the eigenvectors, finding only those is faster than finding all.
 _FEW_VECTORS = 0.12
-# From this width iterating is faster still, to a residual far below a limit's own uncertainty.
-_ITERATED_COLUMNS, _RESIDUAL = 400, 1e-6
+# From this size iterating is faster still, within this many products for each row of the matrix.
+_ITERATED_SIZE, _PRODUCTS_PER_ROW = 200, 0.25
+# It ends where the distances are within about this share, far below a limit's own uncertainty.
+_ACCURACY = 3e-3
 
 
 def held_out_distances(
@@ -38,70 +42,111 @@ def held_out_distances(
     members, variances = np.concatenate(regimes), projection.explained_variance[: projection.rank]
     if variances[-1] < _RESOLUTION * variances[0]:
         return members, *projection.distances(rows[members])
-    if len(summary.spread) >= projection.n_features:
-        summary = replace(summary, spread=summary.scatter(), is_factor=False)
     count = min(FOLDS, math.ceil(FOLDS * len(members) / summary.count))
     stretches = zip(*(np.array_split(each, count) for each in regimes), strict=True)
     folds = [fold for fold in map(np.concatenate, stretches) if len(fold)]
-    errors, t2 = zip(
-        *(_without(projection, summary, standardize, rows[f]) for f in folds), strict=True
-    )
+    whole, size = _Whole(projection, summary, standardize), min(summary.spread.shape)
+    solved, iterates = [], size >= _ITERATED_SIZE and projection.rank < _FEW_VECTORS * size
+    for fold in folds:
+        without = _Without(whole, rows[fold])
+        pairs = without.iterate(int(_PRODUCTS_PER_ROW * size)) if iterates else None
+        iterates = pairs is not None  # the other folds would be as slow to converge
+        solved.append(without.distances(pairs))
+    errors, t2 = zip(*solved, strict=True)
     return np.concatenate(folds), np.concatenate(errors), np.concatenate(t2)
 
 
-def _without(
-    projection: Projection, summary: Summary, standardize: bool, held: Floats
-) -> tuple[Floats, Floats]:
-    """The distances of `held`, which is overwritten, from the components of the other rows."""
-    remaining, scale = max(summary.count - len(held), 1.0), projection.scale
-    held -= projection.mean
-    shift = column_means(held) * len(held) / remaining  # from the other rows' mean to that of all
-    if standardize:
-        left = summary.squares - np.einsum("ij,ij->j", held, held) - remaining * shift**2
-        scale = scale * own_scale(left / remaining / scale**2)
-    scatter, z, shift = _coordinates(summary, scale, held, shift)
-    scatter -= z.T @ z
-    scatter -= np.outer(remaining * shift, shift)
-    values, vectors = _leading(scatter, min(projection.rank, len(scatter)))
-    z += shift
-    scores = z @ vectors
+@dataclass(frozen=True)
+class _Whole:
+    projection: Projection
+    summary: Summary
+    standardize: bool
 
-    floor = _LEAST_KEPT_VARIANCE * projection.explained_variance[: len(values)]
-    t2 = scores**2 @ (1 / np.maximum(values / max(remaining - 1, 1), floor))
-    if projection.n_components == projection.n_features:
-        return np.zeros(len(z)), t2
-    z -= scores @ (vectors * (values > _RESOLUTION * values[0])).T
-    return np.vecdot(z, z), t2
+    @cached_property
+    def scatter(self) -> Floats:
+        return self.summary.scatter()
+
+
+class _Without:
+    """The scatter of all rows but those `held`, which are overwritten, in the others' own units."""
+
+    def __init__(self, whole: _Whole, held: Floats) -> None:
+        projection, summary = whole.projection, whole.summary
+        self._whole, self._count = whole, max(summary.count - len(held), 1.0)
+        held -= projection.mean
+        shift = column_means(held) * len(held) / self._count  # from the others' mean to that of all
+        self._scale = projection.scale
+        if whole.standardize:
+            left = summary.squares - np.einsum("ij,ij->j", held, held) - self._count * shift**2
+            self._scale = self._scale * own_scale(left / self._count / self._scale**2)
+        held /= self._scale
+        self._z, self._shift = held, shift / self._scale
+
+    def distances(self, pairs: tuple[Floats, Floats] | None) -> tuple[Floats, Floats]:
+        """The held rows' error and T², given the leading values and axes or else solving."""
+        projection, z, shift = self._whole.projection, self._z, self._shift
+        if pairs:
+            values, axes = pairs
+        else:
+            scatter, z, shift = self._coordinates()
+            scatter -= z.T @ z
+            scatter -= np.outer(self._count * shift, shift)
+            values, axes = _leading(scatter, min(projection.rank, len(scatter)))
+        z += shift
+        scores = z @ axes.T
+
+        floor = _LEAST_KEPT_VARIANCE * projection.explained_variance[: len(values)]
+        t2 = scores**2 @ (1 / np.maximum(values / max(self._count - 1, 1), floor))
+        if projection.n_components == projection.n_features:
+            return np.zeros(len(z)), t2
+        z -= (scores * (values > _RESOLUTION * values[0])) @ axes
+        return np.vecdot(z, z), t2
+
+    def iterate(self, most_products: int) -> tuple[Floats, Floats] | None:
+        """From the components of all rows, whose product with the whole scatter is known."""
+        projection, summary = self._whole.projection, self._whole.summary
+        k = projection.rank
+        variances = projection.explained_variance[:k, None] * (summary.count - 1)
+        left_over = projection.total_variance * (summary.count - 1) - variances.sum()
+        axes, gain = projection.components[:k], self._scale / projection.scale
+        guess = variances * axes / gain - self._held_times(axes * gain)
+
+        def times(vectors: Floats) -> Floats:
+            whole = summary.scatter_times(vectors / self._scale) / self._scale
+            return whole - self._held_times(vectors)
+
+        def allowed(values: Floats) -> Floats:
+            """An axis that is off by the angle a moves T² by about a, and errors by a² λ."""
+            return np.asarray(_ACCURACY * abs(values * values.clip(max=left_over)) ** 0.5)
+
+        return Lanczos(times, len(gain), k, allowed, most_products).leading_pairs(k, 0, guess)
+
+    def _held_times(self, vectors: Floats) -> Floats:
+        moved = np.outer(self._count * (vectors @ self._shift), self._shift)
+        return np.asarray(vectors @ self._z.T @ self._z + moved)
+
+    def _coordinates(self) -> tuple[Floats, Floats, Floats]:
+        """The whole scatter, the held rows and the shift. Wide data is turned onto its span."""
+        spread, scale = self._whole.summary.spread, self._scale
+        if len(spread) >= len(scale):
+            return self._whole.scatter / np.outer(scale, scale), self._z, self._shift
+        factor = spread / scale
+        gram = factor @ factor.T
+        # With pivoting, the factor's first rows span all: their triangle makes them orthonormal.
+        tolerance = _RESOLUTION * gram.diagonal().max()
+        lower, order, rank, _ = lapack.dpstrf(gram, tol=tolerance, lower=True)
+        turned = np.tril(lower[:, :rank])
+        products = np.column_stack([factor @ self._z.T, factor @ self._shift])[order[:rank] - 1]
+        rows = linalg.solve_triangular(turned[:rank], products, lower=True, check_finite=False).T
+        return turned.T @ turned, rows[:-1], rows[-1]
 
 
 def _leading(scatter: Floats, count: int) -> tuple[Floats, Floats]:
-    """The largest eigenvalues, descending, and their vectors as columns."""
+    """The largest eigenvalues, descending, and their vectors as rows."""
     d = len(scatter)
-    few = count < _FEW_VECTORS * d
-    if few and d >= _ITERATED_COLUMNS:
-        solver = Lanczos(lambda rows: rows @ scatter, d, 4, lambda found: _RESIDUAL * found, d // 2)
-        if iterated := solver.leading_pairs(count, seed=0):
-            return iterated[0], iterated[1].T
-    if few:
+    if count < _FEW_VECTORS * d:
         pairs = linalg.eigh(scatter, subset_by_index=(d - count, d - 1), check_finite=False)
     else:
         pairs = np.linalg.eigh(scatter)
     values, vectors = (np.asarray(each, float)[..., ::-1][..., :count] for each in pairs)
-    return values, vectors.copy()
-
-
-def _coordinates(
-    summary: Summary, scale: Floats, rows: Floats, shift: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The scatter, the rows and the shift in scaled units. Wide data is turned onto its span."""
-    rows /= scale
-    if not summary.is_factor:
-        return summary.spread / np.outer(scale, scale), rows, shift / scale
-    factor = summary.spread / scale
-    gram = factor @ factor.T
-    # With pivoting, the first rows of the factor span all: their triangle makes them orthonormal.
-    lower, order, rank, _ = lapack.dpstrf(gram, tol=_RESOLUTION * gram.diagonal().max(), lower=True)
-    spread = np.tril(lower[:, :rank])
-    products = np.column_stack([factor @ rows.T, factor @ (shift / scale)])[order[:rank] - 1]
-    turned = linalg.solve_triangular(spread[:rank], products, lower=True, check_finite=False).T
-    return spread.T @ spread, turned[:-1], turned[-1]
+    return values, vectors.T.copy()

@@ -12,9 +12,11 @@ from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian, has_gaps
 from pcaserve.pca.detection.tail import Tail
 from pcaserve.pca.learning.blemishes import excursions, frozen, spikes
-from pcaserve.pca.learning.cells import RobustUnits, dither, gap_factor, pick, redraw, survey
 from pcaserve.pca.learning.estimation import Estimate, caution, estimate, full_distance
 from pcaserve.pca.learning.fences import LOWER_BULK, novel, ordinary, typical
+from pcaserve.pca.learning.gaps import gap_factor, redraw
+from pcaserve.pca.learning.steps import dither
+from pcaserve.pca.learning.surveys import RobustUnits, pick, sorted_columns, survey
 
 # With fewer rows there is no bulk to tell a gross row from.
 _LEAST_SCREENED_ROWS = 12
@@ -97,7 +99,7 @@ def screen(
 
 def _first_look(rows: Floats, points: Floats, steps: Floats, robust: bool) -> tuple[Flags, Flags]:
     """The rows with no gross cell, and those of them that lie near the tightest majority."""
-    z = RobustUnits.of(points).measure(points)
+    z = RobustUnits.of(sorted_columns(points)).measure(points)
     n, d = z.shape
     seen = np.where(np.isnan(rows), 0, z) if has_gaps(rows) else z
     plain = ordinary(np.maximum(seen.max(axis=1), -seen.min(axis=1)) ** 2)

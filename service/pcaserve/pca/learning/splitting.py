@@ -5,8 +5,9 @@ from scipy import linalg
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
 from pcaserve.pca.detection.gaussian import DENSE_COLUMNS
-from pcaserve.pca.learning.cells import RobustUnits, is_coarse, survey
-from pcaserve.pca.learning.estimation import column_means, leading_axes
+from pcaserve.pca.learning.spectra import column_means, leading_axes
+from pcaserve.pca.learning.steps import is_coarse
+from pcaserve.pca.learning.surveys import RobustUnits, pick, sorted_columns, survey
 
 MOST_GROUPS, _LEAST_SPLIT_ROWS = 12, 50
 # Wider data is searched in evenly spaced columns: a state shows in many.
@@ -30,7 +31,8 @@ _STEP_RIDGE = 1e-4
 def split(rows: Floats, points: Floats) -> list[Integers]:
     """The groups, largest first. `points` are the rows, dithered and with their gaps filled."""
     stride = (rows.shape[1] - 1) // _SEARCHED_COLUMNS + 1
-    rows, points = rows[:, ::stride], points[:, ::stride]
+    is_plain, rows = rows is points, rows[:, ::stride]
+    points = rows if is_plain else points[:, ::stride]
     pending, groups = [np.arange(len(rows))], list[Integers]()
     while pending:
         group, side = pending.pop(0), None
@@ -47,7 +49,8 @@ def _cut(rows: Floats, points: Floats, group: Integers) -> Flags | None:
     """One side of the deepest valley along a column, a principal direction or a slow one."""
     places = survey(np.arange(1, len(group)))
     seen = points[group[places]]
-    units = RobustUnits.of(seen)
+    ordered = sorted_columns(seen)
+    units = RobustUnits.of(ordered)
     z = units.tame(seen)
     centred = z - column_means(z)
     axes = leading_axes(centred, _DIRECTIONS)[1]
@@ -55,8 +58,11 @@ def _cut(rows: Floats, points: Floats, group: Integers) -> Flags | None:
         steps = z - units.tame(points[group[places - 1]])
         axes = np.vstack([axes, _slow_axes(centred, steps)])
     # The space between a coarse column's levels is no valley.
-    fine = np.flatnonzero(~is_coarse(np.sort(rows[group[places]].T, axis=1)))
-    depths, middles = _valleys(np.sort(np.vstack([seen.T[fine], axes @ z.T]), axis=1))
+    fine = np.flatnonzero(
+        ~is_coarse(ordered if rows is points else sorted_columns(rows[group[places]]))
+    )
+    lines = pick(ordered, fine), np.sort(axes @ z.T, axis=1)
+    depths, middles = np.hstack([_valleys(each) for each in lines])
     if not len(depths) or depths.max() < _VALLEY:
         return None
     line = depths.argmax()

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
-from pcaserve.pca.learning.cells import pick, survey
 from pcaserve.pca.learning.history import History
+from pcaserve.pca.learning.surveys import pick, survey
 from pcaserve.pca.rows import Rows
 from pcaserve.pca.sources import pieces
 from pcaserve.pca.summary import Summary

@@ -35,22 +35,30 @@ class Lanczos:
     allowed: Callable[[Floats], Floats]  # from descending eigenvalues to the residual each may have
     most_products: int  # counted in vectors
 
-    def leading_pairs(self, k: int, seed: int) -> tuple[Floats, Floats] | None:
-        """k eigenvalues, descending, and their k × size vectors; None if too slow to come."""
+    def leading_pairs(
+        self, k: int, seed: int, guess: Floats | None = None
+    ) -> tuple[Floats, Floats] | None:
+        """k eigenvalues, descending, and their k × size vectors; None if too slow to come.
+
+        `guess` is a block to start from, of k vectors that are near the answer.
+        """
         if basis_size(k, self.width) >= self.size:  # one block may as well span everything
             values, vectors = np.linalg.eigh(self.times(np.eye(self.size)))
             return values[::-1][:k], vectors.T[::-1][:k]
-        pairs = self._iterate(k, np.random.default_rng(seed))
+        pairs = self._iterate(k, np.random.default_rng(seed), guess)
         if pairs and _may_lack_copies(pairs[0], self.width):
             return replace(self, width=2 * self.width).leading_pairs(k, seed)
         return pairs
 
-    def _iterate(self, k: int, random: np.random.Generator) -> tuple[Floats, Floats] | None:
+    def _iterate(
+        self, k: int, random: np.random.Generator, guess: Floats | None
+    ) -> tuple[Floats, Floats] | None:
         width = self.width
         kept, full = _sizes(k, width)
         basis, projected = np.empty((full + width, self.size)), np.zeros((full, full))
-        basis[:width] = _next_block(random.random((width, self.size)) - 0.5, basis[:0], random)
-        first, end, tested = 0, 0, k
+        block = random.random((width, self.size)) - 0.5 if guess is None else guess
+        basis[:width] = _next_block(block, basis[:0], random)
+        first, end, tested = 0, 0, k if guess is None else 0
         for steps_left in reversed(range(self.most_products // width)):
             start, end = end, end + width
             images = self.times(basis[start:end])

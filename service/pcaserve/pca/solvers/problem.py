@@ -9,9 +9,6 @@ from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.summary import Summary
 
-# 4 MB: a piece of a factor stays in cache between its products, and BLAS still gives it threads.
-_PIECE_CELLS, _LEAST_HEIGHT = 2**19, 16
-
 
 @dataclass(frozen=True)
 class Solution:
@@ -67,19 +64,8 @@ class Problem:
         return matrix
 
     def covariance_times(self, vectors: Floats) -> Floats:
-        """Rows of `vectors` times the d × d matrix, even for wide data. It is never formed.
-
-        One vector at a time, as BLAS copies the whole spread for a product with several.
-        """
-        spread, vectors = self.summary.spread, vectors * self._weights
-        if not self.summary.is_factor:
-            return np.asarray(np.matvec(spread, vectors) * self._weights)
-        images = np.zeros(vectors.shape)
-        height = max(_PIECE_CELLS // spread.shape[1], _LEAST_HEIGHT)
-        for start in range(0, len(spread), height):
-            piece = spread[start : start + height]
-            images += np.vecmat(np.matvec(piece, vectors), piece)
-        return images * self._weights
+        """Rows of `vectors` times the d × d matrix, even for wide data. It is never formed."""
+        return self.summary.scatter_times(vectors * self._weights) * self._weights
 
     def axes(self, vectors: Floats) -> Floats:
         """The principal axes that belong to these eigenvectors (rows) of the symmetric matrix."""
