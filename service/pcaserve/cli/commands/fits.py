@@ -10,7 +10,7 @@ from pcaserve.cli.output.terminal import progress_bar
 from pcaserve.cli.parameters import AsJson, InputType, Name, Ref, Source, Url, connect, with_options
 
 if TYPE_CHECKING:
-    from pcaserve.client import Client, Description
+    from pcaserve.client import Description
 
 commands = typer.Typer()
 
@@ -46,8 +46,10 @@ def fit(
         raise typer.BadParameter("several files need --scheduler; or fit one, then `update`")
     with connect(url) as client:
         if scheduler:
+            from pcaserve.cli.cluster import fit_on_cluster
+
             parts = [source, *others]
-            made = _fit_on_cluster(client, name, parts, input_type, scheduler, context.obj)
+            made = fit_on_cluster(client, name, parts, input_type, scheduler, context.obj)
             show_version(made, as_json, is_new=True)
         elif dry_run:
             with whole_file(source, input_type) as file:
@@ -97,32 +99,3 @@ def _make(
     with whole_file(source, input_type) as file, progress_bar("Uploading", "Fitting") as progress:
         made = method(ref, file, progress=progress, **options)
     show_version(made, as_json, is_new=True)
-
-
-def _fit_on_cluster(
-    client: "Client",
-    name: str,
-    patterns: list[str],
-    input_type: str | None,
-    scheduler: str,
-    given: dict[str, Any],
-) -> "Description":
-    from pcaserve.cli.inputs import content_type
-    from pcaserve.cli.server import load_settings
-    from pcaserve.formats.body import Body, Limits
-    from pcaserve.operations.options import FitOptions, parse_options
-    from pcaserve.operations.portable import archive
-    from pcaserve.operations.training import cluster
-    from pcaserve.operations.training.cluster_parts import find_parts
-
-    options, limits = parse_options(FitOptions, given), Limits.of(load_settings())
-    # A wrong name, address or key should show before the long part, not after it.
-    client.dry_run(name, [[0.0], [1.0]])
-    parts = [
-        Body(path, content_type(path.name.removesuffix(".gz"), input_type) or "")
-        for path in find_parts(patterns)
-    ]
-    with progress_bar("Connecting", "Fitting") as progress:
-        contents = cluster.fit(scheduler, parts, options, limits, progress)
-    notes = {"description": options.description, "tag": options.tag}
-    return client.import_model(name, archive.pack(contents), **notes)
