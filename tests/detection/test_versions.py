@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from pcaserve.errors import Invalid
-from pcaserve.pca.fitting import Fitted, Lineage, fit_summary
+from pcaserve.pca.fitting import fit_summary
+from pcaserve.pca.lineage import Fitted, Lineage
 from pcaserve.pca.model import Model
 from pcaserve.pca.sample import merge_samples
 from pcaserve.pca.sources import Tapped

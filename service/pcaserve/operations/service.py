@@ -57,16 +57,14 @@ class Service:
         write = partial(inspection.parameters, served, options)
         if inspection.parameter_cells(served, options) <= _LOOP_CELLS:
             return write(ignore_progress)
-        with self.scorer.pool.admission():
-            return await self.scorer.pool.run(write)
+        return await self.scorer.pool.admit_and_run(write)
 
     async def export(self, reference: Reference, as_onnx: bool) -> tuple[Served, bytes]:
         served = await self.catalog.open(reference)
         if as_onnx:
             compatibility.check_onnx(served.facts)
             write = partial(Deferred("pcaserve.operations.portable.onnx_export", "export"), served)
-            with self.scorer.pool.admission():
-                return served, await self.scorer.pool.run(write)
+            return served, await self.scorer.pool.admit_and_run(write)
         return served, await self.registry.call(archive.export, served.record)
 
     async def sample(self, reference: Reference) -> bytes:

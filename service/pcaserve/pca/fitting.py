@@ -1,9 +1,8 @@
 """The fit pipeline: exact components from all rows, and a detector from a sample of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,24 +17,10 @@ from pcaserve.pca.lineage import PREVIEW_ROWS, PREVIEW_SCORES, Findings, Fitted,
 from pcaserve.pca.model import Model
 from pcaserve.pca.overflow import unchecked
 from pcaserve.pca.recipe import Recipe
-from pcaserve.pca.rows import Rows
+from pcaserve.pca.rows import Progress, Rows
 from pcaserve.pca.sample import Sample, merge_samples
 from pcaserve.pca.sources import Census, Mended, Tapped
 from pcaserve.pca.summary import HasGaps, Summary, check_size
-
-__all__ = [
-    "Findings",
-    "Fitted",
-    "Lineage",
-    "Notice",
-    "Progress",
-    "calibrate",
-    "fit",
-    "fit_summary",
-    "update",
-]
-
-Progress: TypeAlias = Callable[[float], None]
 
 _LISTED_SUSPECTS = 1000
 # The share of the work that the first pass over the rows is reported as.

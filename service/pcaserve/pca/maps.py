@@ -1,12 +1,12 @@
 """Layouts of points in the plane, by openTSNE and umap-learn. Both come with the maps extra."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 
 from pcaserve.errors import Invalid, TooLarge
 from pcaserve.pca.arrays import Floats
+from pcaserve.pca.rows import Progress
 
 _LEAST_POINTS = 5
 _PERPLEXITY, _NEIGHBOURS, _MIN_DIST = 30.0, 15, 0.1
@@ -17,9 +17,7 @@ _MOST_LINKS = 20_000_000
 _EARLY_STEPS, _LATER_STEPS, _STEPS_PER_REPORT = 250, 500, 25
 
 
-def tsne(
-    points: Floats, perplexity: float | None, seed: int, progress: Callable[[float], None]
-) -> Floats:
+def tsne(points: Floats, perplexity: float | None, seed: int, progress: Progress) -> Floats:
     from openTSNE import TSNE
 
     points, n = _prepared(points), len(points)

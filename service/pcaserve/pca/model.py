@@ -16,14 +16,13 @@ from pcaserve.pca.detection.series import SeriesState
 from pcaserve.pca.detection.tail import REFERENCE_RATE
 from pcaserve.pca.overflow import finite, unchecked
 from pcaserve.pca.projection import Projection
-from pcaserve.pca.results import Question, Scored, joined
+from pcaserve.pca.results import Question, Scored, flagged, joined
 
 __all__ = ["Model", "SeriesState"]
 
 # The general route holds a few copies of this many cells, however many rows it is given.
 _PIECE_CELLS = 2**16
 _LEAST_PIECE_ROWS = 32
-_ONE = np.ones(())  # NumPy compares with an array faster than with a Python number
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ class Model:
         else:
             own, regimes = detector.false_alarm_rate, detector.baseline.regimes
             score = (sums[2:] * [[each.limit(own) / each.limit(rate)] for each in regimes]).min(0)
-        return self._with_extras(_flagged(score, error, limit, t2), rows, question), after
+        return self._with_extras(flagged(score, error, limit, t2), rows, question), after
 
     @unchecked
     def _score_general(
@@ -150,7 +149,7 @@ class Model:
                 recent = Recent(stuck, match.score <= 1, state.blame)
             if not detector.weighted:
                 score = np.maximum(error / limit, CERTAIN_SCORE * match.certain)
-            scored = _flagged(finite(score), error, limit, t2)
+            scored = flagged(finite(score), error, limit, t2)
         finite(error + t2)
         if gaps.any():
             scored["missing"] = gaps.sum(axis=1)
@@ -200,13 +199,3 @@ class Model:
         if all(gaussian.varies.all() for gaussian in self._gaussians):
             return Fused(self.projection, (), REFERENCE_RATE)
         return None
-
-
-def _flagged(score: Floats, error: Floats, error_limit: Floats | float, t2: Floats) -> Scored:
-    return {
-        "anomaly": score > _ONE,
-        "anomaly_score": score,
-        "reconstruction_error": error,
-        "reconstruction_anomaly": error > error_limit,
-        "t2": t2,
-    }

@@ -6,9 +6,10 @@ threads that it was given take whole pieces instead. Results do not depend on th
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
+from itertools import chain, islice
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which the controller must find)
@@ -19,31 +20,52 @@ Result = TypeVar("Result")
 
 # Waking a thread takes longer than a pass over fewer cells than this.
 _LEAST_CELLS = 2**15
-# 256 MB for the pieces in progress. Products of larger ones keep BLAS's own threads busy.
-_MOST_CELLS = 2**25
+# Pieces are drawn 64 MB at a time, or one for each thread. Where that would pass 256 MB, their
+# products are large enough to keep BLAS's own threads busy.
+_BATCH_CELLS, _MOST_CELLS = 2**23, 2**25
 
 
 def in_parallel(
     work: Callable[[Piece], Result], pieces: Iterable[Piece], cells: int
 ) -> Iterator[Result]:
     """As `map`, where the work on one piece holds about so many cells."""
-    threads = _blas_threads() if cells >= _LEAST_CELLS else 1
+    threads = thread_count() if cells >= _LEAST_CELLS else 1
     if threads == 1 or threads * cells > _MOST_CELLS:
-        yield from map(work, pieces)
-        return
-    begun = deque[Future[Result]]()
-    with _blas().limit(limits=1):
-        for piece in pieces:
-            # NumPy keeps its handling of overflow in the context.
-            begun.append(_pool(threads).submit(copy_context().run, work, piece))
-            if len(begun) > 2 * threads:
-                yield begun.popleft().result()
-        while begun:
-            yield begun.popleft().result()
+        return map(work, pieces)
+    rest, size = iter(pieces), threads * max(_BATCH_CELLS // (threads * cells), 1)
+    batches = iter(lambda: list(islice(rest, size)), [])
+    return chain.from_iterable(_share(work, batch, threads) for batch in batches)
 
 
-def _blas_threads() -> int:
+def thread_count() -> int:
     return min((library.num_threads for library in _blas().lib_controllers), default=1)
+
+
+def _share(work: Callable[[Piece], Result], batch: list[Piece], threads: int) -> list[Result]:
+    """The caller works too, so where the other cores are busy it loses nothing by sharing."""
+    if len(batch) == 1:
+        return [work(batch[0])]
+    results: dict[int, Result] = {}
+    waiting = deque(enumerate(batch))
+
+    def take_turns() -> None:
+        while True:
+            try:
+                place, piece = waiting.popleft()
+            except IndexError:
+                return
+            results[place] = work(piece)
+
+    with _blas().limit(limits=1):
+        # NumPy keeps its handling of overflow in the context.
+        others = [
+            _pool(threads - 1).submit(copy_context().run, take_turns) for _ in range(threads - 1)
+        ]
+        take_turns()
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return [results[place] for place in range(len(batch))]
 
 
 @cache

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Floats
-from pcaserve.pca.blocks import cache_height
+from pcaserve.pca.blocks import cache_height, slices
 from pcaserve.pca.recipe import Whitening
 from pcaserve.pca.rows import FLOAT64_EPSILON
 
@@ -154,8 +154,7 @@ class Projection:
         return covariance
 
     def _slices(self, n: int) -> Iterator[slice]:
-        height = cache_height(self.n_features)
-        return (slice(start, start + height) for start in range(0, n, height))
+        return slices(n, cache_height(self.n_features))
 
     def _centred(self, rows: Floats) -> Iterator[tuple[slice, Floats]]:
         """Cache-sized blocks of rows − mean, each of which the caller may overwrite."""

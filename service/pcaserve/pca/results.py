@@ -9,6 +9,8 @@ from pcaserve.pca.arrays import Flags, Floats, Integers
 
 Extra: TypeAlias = Literal["scores", "reconstruction", "log_likelihood", "causes"]
 
+_ONE = np.ones(())  # NumPy compares with an array faster than with a Python number
+
 
 @dataclass(frozen=True)
 class Question:
@@ -40,6 +42,16 @@ class Scored(TypedDict, total=False):
     reconstruction: Floats
     log_likelihood: Floats
     causes: Causes
+
+
+def flagged(score: Floats, error: Floats, error_limit: Floats | float, t2: Floats) -> Scored:
+    return {
+        "anomaly": score > _ONE,
+        "anomaly_score": score,
+        "reconstruction_error": error,
+        "reconstruction_anomaly": error > error_limit,
+        "t2": t2,
+    }
 
 
 def joined(pieces: list[Scored]) -> Scored:

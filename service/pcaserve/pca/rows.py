@@ -1,14 +1,17 @@
 """Training rows, as a source that can be read in blocks more than once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
 from pcaserve.pca.arrays import Floats
 
 FLOAT64_EPSILON = float(np.finfo(np.float64).eps)
+
+# Told the share of some long work that is done.
+Progress: TypeAlias = Callable[[float], None]
 
 
 class Rows(Protocol):

@@ -8,7 +8,7 @@ import numpy as np
 from pcaserve.errors import Invalid, listing
 from pcaserve.pca.arrays import Floats, Integers
 from pcaserve.pca.blocks import even_blocks
-from pcaserve.pca.rows import Rows
+from pcaserve.pca.rows import Progress, Rows
 from pcaserve.pca.sample import Sample, capacity, choose_runs
 
 _PIECE_CELLS, _LEAST_PIECE_ROWS = 2**16, 32
@@ -17,7 +17,7 @@ _PIECE_CELLS, _LEAST_PIECE_ROWS = 2**16, 32
 class Tapped:
     """Rows that give up their sample and their progress during whichever pass reads them first."""
 
-    def __init__(self, source: Rows, progress: Callable[[float], None]) -> None:
+    def __init__(self, source: Rows, progress: Progress) -> None:
         self.shape, self.epsilon = source.shape, source.epsilon
         self._source, self._progress = source, progress
         self._positions = choose_runs(self.shape[0], capacity(self.shape[1]))

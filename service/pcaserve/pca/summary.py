@@ -92,9 +92,12 @@ class Summary:
 
         def through(where: slice) -> Floats:
             piece = self.spread[where]
-            if few:
-                return np.asarray(np.vecmat(np.matvec(piece, vectors), piece))
-            return vectors @ piece.T @ piece
+            if not few:
+                return vectors @ piece.T @ piece
+            images = np.empty(vectors.shape)
+            for vector, image in zip(vectors, images, strict=True):
+                piece.dot(vector).dot(piece, out=image)  # matvec and vecmat would hold the GIL
+            return images
 
         return reduce(iadd, _in_pieces(through, self.spread))
 

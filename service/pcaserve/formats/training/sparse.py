@@ -1,6 +1,6 @@
 """Rows for a fit in which a sparse matrix stays sparse."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from pcaserve.formats.columns import Layout, Selection, sparse_matrix
 from pcaserve.formats.media import open_source
 from pcaserve.formats.training.table import PREVIEW_ROWS, Reading, TrainingTable, table_of
 from pcaserve.pca.arrays import Floats
+from pcaserve.pca.rows import Progress
 from pcaserve.pca.sparse.projection import Sparse
 
 
@@ -24,7 +25,7 @@ def read_sparse_training(
     wanted: Selection | Layout,
     limits: Limits,
     scratch: Path,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> TrainingTable:
     """As `read_training`, but a sparse matrix comes as a `SparseTable`."""
     source = open_source(body, wanted.expected, limits, scratch)

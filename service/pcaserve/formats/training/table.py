@@ -14,6 +14,7 @@ from pcaserve.formats.spool import Spool
 from pcaserve.formats.training.survey import Survey
 from pcaserve.formats.values import Markers, Picker
 from pcaserve.pca.arrays import Floats
+from pcaserve.pca.rows import Progress
 
 _MEMORY_BYTES = 96 << 20  # a larger table goes to the scratch folder
 PREVIEW_ROWS = 5
@@ -56,7 +57,7 @@ def read_training(
     wanted: Selection | Layout,
     limits: Limits,
     scratch: Path,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> TrainingTable:
     """Rows for a fit (a `Selection`) or for an existing model (its `Layout`).
 
@@ -66,7 +67,7 @@ def read_training(
 
 
 def table_of(
-    source: Source, wanted: Selection | Layout, scratch: Path, progress: Callable[[float], None]
+    source: Source, wanted: Selection | Layout, scratch: Path, progress: Progress
 ) -> TrainingTable:
     first = next(source.chunks, None)
     if first is None:

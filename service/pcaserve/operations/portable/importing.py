@@ -17,12 +17,12 @@ from pcaserve.operations.portable import archive
 from pcaserve.operations.portable.foreign import ForeignPca
 from pcaserve.operations.registry.served import open_record
 from pcaserve.operations.runtime.uploads import Upload
-from pcaserve.operations.runtime.worker_process import Progress
 from pcaserve.operations.training.assembly import Provenance, assemble
 from pcaserve.operations.training.plans import Made
 from pcaserve.pca.lineage import Findings, Fitted, Lineage
 from pcaserve.pca.model import Model
 from pcaserve.pca.results import Question
+from pcaserve.pca.rows import Progress
 from pcaserve.store import codec
 from pcaserve.store.records import Contents, VersionRecord
 from pcaserve.store.versions import MAX_VERSION_BYTES

@@ -4,8 +4,8 @@ import json
 
 from pcaserve.errors import MissingExtra
 from pcaserve.operations.registry.served import Served
-from pcaserve.operations.runtime.worker_process import Progress
 from pcaserve.pca.model import Model
+from pcaserve.pca.rows import Progress
 
 
 def export(served: Served, _progress: Progress) -> bytes:

@@ -3,12 +3,12 @@
 import numpy as np
 import orjson
 
-from pcaserve.errors import Invalid, TooLarge
+from pcaserve.errors import TooLarge
 from pcaserve.operations import compatibility
 from pcaserve.operations.options import ParameterOptions
 from pcaserve.operations.registry.served import Served
-from pcaserve.operations.runtime.worker_process import Progress
-from pcaserve.pca.projection import Projection
+from pcaserve.pca.projection import Projection, leading_count
+from pcaserve.pca.rows import Progress
 from pcaserve.store import codec
 
 MAX_COVARIANCE_COLUMNS = 4096
@@ -17,16 +17,15 @@ MAX_COVARIANCE_COLUMNS = 4096
 def parameter_cells(served: Served, options: ParameterOptions) -> int:
     """How many numbers `parameters` would write. Refuses what it could not."""
     compatibility.require(served.kind, *options.include)
-    width, kept = served.facts.n_features, served.facts.n_components
-    if options.n_components and options.n_components > kept:
-        raise Invalid("invalid_option", f"n_components can be at most {kept} for this version.")
+    width = served.facts.n_features
+    count = leading_count(options.n_components, served.facts.n_components)
     if options.include and width > MAX_COVARIANCE_COLUMNS:
         raise TooLarge(
             "too_many_columns",
             f"The covariance is given for up to {MAX_COVARIANCE_COLUMNS:,} columns. "
             "Build what you need of it from the components and noise_variance.",
         )
-    return width * ((options.n_components or kept) + (width if options.include else 0))
+    return width * (count + (width if options.include else 0))
 
 
 def parameters(served: Served, options: ParameterOptions, _progress: Progress) -> bytes:

@@ -14,7 +14,6 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,8 +22,8 @@ from typing import Any, BinaryIO, Literal, TypeAlias
 from pcaserve.errors import Failed, ServiceError
 from pcaserve.operations.runtime.resources import reuse_large_buffers
 from pcaserve.operations.runtime.scratch import reporting_a_full_disk
+from pcaserve.pca.rows import Progress
 
-Progress: TypeAlias = Callable[[float], None]
 Report: TypeAlias = tuple[Literal["progress", "result", "error", "bug"], object]
 
 LENGTH = struct.Struct("<Q")

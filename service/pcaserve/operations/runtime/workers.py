@@ -17,7 +17,8 @@ from pcaserve.errors import Busy, Failed
 from pcaserve.operations import metrics
 from pcaserve.operations.runtime import worker_process
 from pcaserve.operations.runtime.resources import thread_environment
-from pcaserve.operations.runtime.worker_process import LENGTH, Progress, frame
+from pcaserve.operations.runtime.worker_process import LENGTH, frame
+from pcaserve.pca.rows import Progress
 
 # An idle worker holds on to its libraries and its last task's heap.
 _IDLE_SECONDS = 120
@@ -73,6 +74,10 @@ class WorkerPool:
             result: Result = outcome
             return result
         raise outcome if kind == "error" else RuntimeError(f"in a worker process:\n{outcome}")
+
+    async def admit_and_run(self, task: Callable[[Progress], Result]) -> Result:
+        with self.admission():
+            return await self.run(task)
 
     async def close(self) -> None:
         while worker := self._take_idle():

@@ -16,10 +16,10 @@ from pcaserve.operations.references import Reference
 from pcaserve.operations.registry.served import Served
 from pcaserve.operations.runtime.jobs import RunningJob
 from pcaserve.operations.runtime.uploads import Incoming, Upload
-from pcaserve.operations.runtime.worker_process import Progress
 from pcaserve.operations.runtime.workers import ignore_progress
 from pcaserve.operations.scoring import tasks
 from pcaserve.operations.service import Service
+from pcaserve.pca.rows import Progress
 from pcaserve.store.records import JobRecord
 
 MAX_ROWS = 100_000

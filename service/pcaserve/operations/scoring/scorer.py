@@ -6,7 +6,7 @@ others. So each request runs in the nearest place that its size allows.
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Protocol
@@ -17,19 +17,19 @@ from pcaserve.formats.media import ARROW, JSON, NPY, NPZ, unpacks_large
 from pcaserve.operations.metrics import CountersByModel
 from pcaserve.operations.registry.served import Served
 from pcaserve.operations.runtime.uploads import Workspace
-from pcaserve.operations.runtime.worker_process import Progress
 from pcaserve.operations.runtime.workers import WorkerPool
 from pcaserve.operations.scoring.tasks import Answer, OverBudget, Room
+from pcaserve.pca.rows import Progress
 
 # About as many bytes as are parsed in a millisecond or two, and a few milliseconds of effort.
 MAX_LOOP_BYTES = 8 << 20
-_LOOP_BYTES = {NPY: MAX_LOOP_BYTES, JSON: 1280 << 10}
+_LOOP_BYTES = {NPY: MAX_LOOP_BYTES, JSON: 1280 << 10, ARROW: 128 << 10}
 _OTHER_LOOP_BYTES = 16 << 10
 _LOOP_BUDGET = 1_000_000
 _THREAD_BUDGET = 20_000_000
 # Formats that may be packed, but tell their unpacked size before they are unpacked.
 _SIZED_TYPES = (ARROW, NPZ)
-_THREAD_UNPACKED_BYTES = 32 << 20
+_LOOP_UNPACKED_BYTES, _THREAD_UNPACKED_BYTES = 1 << 20, 32 << 20
 
 
 class Asking(Protocol):
@@ -50,9 +50,9 @@ class Scorer:
         self.pool = pool
         self._threads = ThreadPoolExecutor(threads, "scoring")
         self._limits = limits
-        unpacked = min(limits.max_unpacked_bytes, _THREAD_UNPACKED_BYTES)
         self._on_loop = Room(limits, _LOOP_BUDGET)
-        self._in_thread = Room(replace(limits, max_unpacked_bytes=unpacked), _THREAD_BUDGET)
+        self._packed_on_loop = Room(_unpacking_to(_LOOP_UNPACKED_BYTES, limits), _LOOP_BUDGET)
+        self._in_thread = Room(_unpacking_to(_THREAD_UNPACKED_BYTES, limits), _THREAD_BUDGET)
         self._counters = counters
 
     def answer_at_once(
@@ -63,9 +63,14 @@ class Scorer:
             return None
         if len(body.content) > _loop_bytes(body.content_type):
             return None
+        room = self._packed_on_loop if body.content_type == ARROW else self._on_loop
         try:
-            result = task.answer(served, body, state, self._on_loop)
+            result = task.answer(served, body, state, room)
         except OverBudget:
+            return None
+        except TooLarge:
+            if room is self._on_loop:
+                raise
             return None
         return self._counted(served, result)
 
@@ -85,10 +90,9 @@ class Scorer:
                 loop = asyncio.get_running_loop()
                 result = await loop.run_in_executor(self._threads, call, self._in_thread)
                 return self._counted(served, result)
-        with nullcontext() if admitted else self.pool.admission():
-            room = Room(self._limits, scratch=workspace.subfolder())
-            result = await self.pool.run(partial(_in_worker, call, room))
-        return self._counted(served, result)
+        run = self.pool.run if admitted else self.pool.admit_and_run
+        room = Room(self._limits, scratch=workspace.subfolder())
+        return self._counted(served, await run(partial(_in_worker, call, room)))
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -105,9 +109,13 @@ class Scorer:
         return result
 
 
+def _unpacking_to(most_bytes: int, limits: Limits) -> Limits:
+    return replace(limits, max_unpacked_bytes=min(limits.max_unpacked_bytes, most_bytes))
+
+
 @lru_cache(maxsize=64)
 def _loop_bytes(content_type: str) -> int:
-    if unpacks_large(content_type):
+    if unpacks_large(content_type) and content_type != ARROW:
         return 0
     return _LOOP_BYTES.get(content_type.partition(";")[0], _OTHER_LOOP_BYTES)
 

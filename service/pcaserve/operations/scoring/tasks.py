@@ -12,6 +12,7 @@ import numpy as np
 from pcaserve.errors import Invalid, InvalidRow, TooLarge
 from pcaserve.formats.batch import Batch, Block, read_batch, read_sparse_batch
 from pcaserve.formats.body import Body, Limits
+from pcaserve.formats.media import ARROW, NPY
 from pcaserve.formats.replies import Part, write_reply
 from pcaserve.operations import compatibility
 from pcaserve.operations.registry.served import Served
@@ -23,7 +24,7 @@ from pcaserve.pca.results import Question, Scored
 Operation: TypeAlias = Literal["score", "project", "inverse", "reconstruct"]
 
 # Effort is counted in cells of a plain score, which take a few nanoseconds each.
-_MATRIX_REPLY_EFFORT = 10
+_TEXT_REPLY_EFFORT = 15
 _CAUSES_EFFORT = 25
 _GAPS_EFFORT = 25
 # Results are made and written in pieces of at most this many cells.
@@ -62,12 +63,14 @@ class Task:
     pinned: bool = False
 
     @cached_property
-    def effort(self) -> int:
+    def is_plain(self) -> bool:
+        return self.operation == "score" and not self.question.include
+
+    def row_effort(self, served: Served) -> float:
         if "causes" in self.question.include:
-            return _CAUSES_EFFORT
-        return (
-            1 if self.operation == "score" and not self.question.include else _MATRIX_REPLY_EFFORT
-        )
+            return served.row_effort * _CAUSES_EFFORT
+        per_cell = 1 if self.reply_type in (NPY, ARROW) else _TEXT_REPLY_EFFORT
+        return served.row_effort + _reply_width(served, self) * per_cell
 
     def answer(self, served: Served, body: Body, state: str | None, room: Room) -> Answer:
         if self.operation == "inverse":
@@ -105,9 +108,10 @@ def results(
     if not plain:
         compatibility.require(served.kind, *task.question.include)
         width = _reply_width(served, task)  # a sparse row's own cells are never written out
+    effort = served.row_effort if task.is_plain else task.row_effort(served)
     for block in batch.blocks:
         height = block.values.shape[0]
-        budget = _spend(budget, height * served.row_effort * task.effort, block.values)
+        budget = _spend(budget, height * effort, block.values)
         if (result.rows + height) * width * 8 > room.limits.max_unpacked_bytes:
             raise TooLarge("too_many_rows", "The rows are too many for one request. Send fewer.")
         for piece in (block,) if height * width <= _PIECE_CELLS else _pieces(block, width):

@@ -8,7 +8,7 @@ from pcaserve.formats.columns import Selection
 from pcaserve.formats.training import Reading
 from pcaserve.operations.description import DataReport, Facts, Notice, TableReport
 from pcaserve.operations.options import FitOptions
-from pcaserve.pca.fitting import Fitted
+from pcaserve.pca.lineage import Fitted
 from pcaserve.store import codec
 from pcaserve.store.records import Contents, Origin
 

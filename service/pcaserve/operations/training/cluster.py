@@ -27,7 +27,8 @@ from pcaserve.operations.training.cluster_parts import (
     take,
 )
 from pcaserve.pca.decomposition import decompose_summary
-from pcaserve.pca.fitting import Progress, fit_summary
+from pcaserve.pca.fitting import fit_summary
+from pcaserve.pca.rows import Progress
 from pcaserve.pca.sample import Sample, capacity, choose_runs
 from pcaserve.pca.sources import within
 from pcaserve.pca.summary import Summary

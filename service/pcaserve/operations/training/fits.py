@@ -13,7 +13,7 @@ from pcaserve.operations.options import FitOptions
 from pcaserve.operations.registry.served import Served
 from pcaserve.operations.runtime.resources import threads_for
 from pcaserve.operations.runtime.uploads import Upload
-from pcaserve.operations.runtime.worker_process import Deferred, Progress
+from pcaserve.operations.runtime.worker_process import Deferred
 from pcaserve.operations.training.assembly import (
     Provenance,
     assemble,
@@ -23,8 +23,9 @@ from pcaserve.operations.training.assembly import (
 )
 from pcaserve.operations.training.plans import Made
 from pcaserve.pca import fitting
-from pcaserve.pca.fitting import Lineage
+from pcaserve.pca.lineage import Lineage
 from pcaserve.pca.model import Model
+from pcaserve.pca.rows import Progress
 from pcaserve.store import codec
 
 # A plain fit does not wait for the libraries that these need.

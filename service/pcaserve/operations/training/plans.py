@@ -9,7 +9,8 @@ from pcaserve.operations.options import CalibrateOptions, FitOptions, Notes, Opt
 from pcaserve.operations.references import Reference
 from pcaserve.operations.registry.management import Registry
 from pcaserve.operations.runtime.uploads import Upload
-from pcaserve.operations.runtime.worker_process import Deferred, Progress
+from pcaserve.operations.runtime.worker_process import Deferred
+from pcaserve.pca.rows import Progress
 from pcaserve.store.records import Contents, Origin
 
 TRAINING = "pcaserve.operations.training.fits"

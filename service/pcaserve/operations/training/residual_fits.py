@@ -11,11 +11,11 @@ from pcaserve.formats.training.sparse import SparseTable
 from pcaserve.operations import compatibility
 from pcaserve.operations.options import FitOptions
 from pcaserve.operations.runtime.resources import threads_for
-from pcaserve.operations.runtime.worker_process import Progress
 from pcaserve.pca.kernel import fitting as kernel_fitting
 from pcaserve.pca.lineage import Lineage
 from pcaserve.pca.residual.learning import ResidualFit, findings
 from pcaserve.pca.residual.model import ResidualModel
+from pcaserve.pca.rows import Progress
 from pcaserve.pca.sparse import fitting as sparse_fitting
 from pcaserve.pca.sparse.projection import Sparse
 

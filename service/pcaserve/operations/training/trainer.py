@@ -22,9 +22,10 @@ from pcaserve.operations.registry.directory import outlast_leases
 from pcaserve.operations.registry.management import Registry
 from pcaserve.operations.runtime.jobs import Jobs, RunningJob
 from pcaserve.operations.runtime.uploads import Incoming, Upload, Workspace
-from pcaserve.operations.runtime.worker_process import Deferred, Progress
+from pcaserve.operations.runtime.worker_process import Deferred
 from pcaserve.operations.runtime.workers import WorkerPool, ignore_progress
 from pcaserve.operations.training.plans import TRAINING, Made, Plan
+from pcaserve.pca.rows import Progress
 from pcaserve.store import versions
 from pcaserve.store.records import Idempotency, JobRecord, VersionRecord
 

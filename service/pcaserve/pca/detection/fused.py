@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcaserve.pca.arrays import Floats
-from pcaserve.pca.blocks import cache_height
+from pcaserve.pca.blocks import cache_height, slices
 from pcaserve.pca.detection.baseline import CERTAIN_SCORE, Regime
 from pcaserve.pca.detection.gaussian import Gaussian
 from pcaserve.pca.overflow import unchecked
@@ -83,13 +83,12 @@ class Fused:
         height, sums = self._height, np.empty((len(self._sums), len(rows)))
         # NumPy adds equal shapes much faster than it broadcasts.
         centres, offsets = self._centre.repeat(height, axis=0), self._offsets.repeat(height, axis=0)
-        for start in range(0, len(rows), height):
-            block = rows[start : start + height]
-            n = len(block)
+        for part in slices(len(rows), height):
+            n = len(block := rows[part])
             terms = (block - centres[:n]) @ self._terms
             terms += offsets[:n]
             terms *= terms
-            np.matvec(terms, self._sums, out=sums[:, start : start + n])
+            np.matvec(terms, self._sums, out=sums[:, part])
         return sums
 
 

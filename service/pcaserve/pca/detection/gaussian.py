@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats, Integers
-from pcaserve.pca.blocks import cache_height
+from pcaserve.pca.blocks import cache_height, slices
 from pcaserve.pca.detection.tail import chi_square
 from pcaserve.pca.projection import Projection
 
@@ -79,15 +79,15 @@ class Gaussian:
         """Squared Mahalanobis distances of complete rows. After `fill`, of the observed cells."""
         height = cache_height(len(self.mean))
         if len(rows) > height:
-            blocks = (rows[start : start + height] for start in range(0, len(rows), height))
-            return np.concatenate([self.distance(block) for block in blocks])
+            return np.concatenate([self.distance(rows[part]) for part in slices(len(rows), height)])
         centred = rows - self.mean
         along = centred @ self._leading_whitener
         distance: Floats = np.vecdot(along, along)
         if len(self.axes) < self.n_varying:
             centred *= self._gain
-            centred -= (along * np.sqrt(self.variances)) @ self.axes
-            distance += np.vecdot(centred, centred) / self.rest
+            # This difference may cancel, but only to far below what `rest` is allowed to be.
+            across = np.vecdot(centred, centred) - (along * along) @ self.variances
+            distance += np.maximum(across, 0) / self.rest
         return distance
 
     def limit_share(self, gaps: Flags, rate: float) -> Floats:
@@ -141,8 +141,7 @@ class Gaussian:
         for count in np.unique(counts[counts > 0]):
             alike = np.flatnonzero(counts == count)
             height = _SOLVED_CELLS // (count * max(len(self.axes), 1)) + 1
-            for start in range(0, len(alike), height):
-                members = alike[start : start + height]
+            for members in (alike[part] for part in slices(len(alike), height)):
                 yield members, np.nonzero(gaps[members])[1].reshape(-1, count)
 
     def _expected(self, z: Floats, columns: Integers) -> Floats:

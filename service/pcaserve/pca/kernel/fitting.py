@@ -1,6 +1,6 @@
 """A kernel fit: one pass for the scale and a sample, and one for the components."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import comb
 
@@ -15,12 +15,13 @@ from pcaserve.pca.kernel.notices import about_strength
 from pcaserve.pca.kernel.preimage import Preimage
 from pcaserve.pca.kernel.projection import Embedding, KernelProjection
 from pcaserve.pca.kernel.solving import Solved, solve
+from pcaserve.pca.limits import check_left_over
 from pcaserve.pca.overflow import unchecked
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.residual import learning
 from pcaserve.pca.residual.learning import ResidualFit
 from pcaserve.pca.residual.model import ResidualModel
-from pcaserve.pca.rows import Rows, RowsInMemory
+from pcaserve.pca.rows import Progress, Rows, RowsInMemory
 from pcaserve.pca.solvers.problem import Problem
 from pcaserve.pca.sources import within
 from pcaserve.pca.summary import summarize
@@ -36,7 +37,7 @@ class _Scaled:
     source: Rows
     mean: Floats
     scale: Floats
-    progress: Callable[[float], None]
+    progress: Progress
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -55,9 +56,7 @@ class _Scaled:
 
 
 @unchecked
-def fit(
-    rows: Rows, recipe: Recipe, names: Sequence[str], progress: Callable[[float], None]
-) -> ResidualFit:
+def fit(rows: Rows, recipe: Recipe, names: Sequence[str], progress: Progress) -> ResidualFit:
     """Fit complete rows. `names` label the columns in warnings."""
     n, d = rows.shape
     if d > MAX_COLUMNS:
@@ -156,4 +155,4 @@ def _check_left_over(k: int, recipe: Recipe, n_varying: int) -> None:
         monomials = comb(n_varying + recipe.degree - 1, recipe.degree)
         if recipe.coef0:
             monomials = comb(n_varying + recipe.degree, recipe.degree) - 1
-        learning.check_left_over(k, monomials, recipe)
+        check_left_over(k, monomials, recipe)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Flags, Floats
-from pcaserve.pca.blocks import cache_height
+from pcaserve.pca.blocks import cache_height, slices
 from pcaserve.pca.kernel.function import Gaussian, Polynomial
 from pcaserve.pca.kernel.preimage import Preimage
 from pcaserve.pca.projection import leading_count
@@ -50,9 +50,8 @@ class Embedding:
 
     def _products(self, rows: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Blocks of rows, each with its centred images' products with components and mean."""
-        height = cache_height(len(self.landmarks))
-        for start in range(0, len(rows), height):
-            block = rows[start : start + height]
+        for where in slices(len(rows), cache_height(len(self.landmarks))):
+            block = rows[where]
             yield block, self.kernel.between(block, self.landmarks) @ self.weights - self.offsets
 
 

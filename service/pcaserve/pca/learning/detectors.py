@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.detection.baseline import Baseline, Regime
 from pcaserve.pca.detection.detector import Detector
@@ -15,6 +14,7 @@ from pcaserve.pca.learning.gaps import error_codes, gap_factor
 from pcaserve.pca.learning.history import History
 from pcaserve.pca.learning.residuals import held_out_distances
 from pcaserve.pca.learning.screening import Screened
+from pcaserve.pca.limits import check_left_over, tails_of
 from pcaserve.pca.model import Model
 from pcaserve.pca.projection import Projection
 from pcaserve.pca.recipe import Recipe
@@ -74,12 +74,7 @@ def _static_detector(
     history: History, projection: Projection, summary: Summary | None, recipe: Recipe
 ) -> Detector:
     n_varying = projection.n_features - (int(summary.constant.sum()) if summary else 0)
-    if recipe.detector == "reconstruction" and projection.n_components >= n_varying:
-        raise Invalid(
-            "invalid_option",
-            f"detector=reconstruction flags what the components leave over, and {n_varying} "
-            "components leave nothing. Ask for fewer with n_components, or use detector=weighted.",
-        )
+    check_left_over(projection.n_components, n_varying, recipe, other="weighted")
     rows, filled = history.rows, history.fill(history.rows)
     if summary:
         regimes = [regime.members[regime.counted] for regime in history.regimes]
@@ -100,9 +95,5 @@ def _static_detector(
         error = (
             error * gap_factor(measure, held, measure(held)) / share(np.isnan(held), REFERENCE_RATE)
         )
-    if not np.isfinite(error + t2).all():
-        raise Invalid(
-            "out_of_range", "The rows are too far from the model to set limits. Check their units."
-        )
     weighted, rate = recipe.detector == "weighted", recipe.false_alarm_rate
-    return Detector(weighted, rate, Tail.of(error), Tail.of(t2), history.baseline, None)
+    return Detector(weighted, rate, *tails_of(error, t2), history.baseline, None)

@@ -11,12 +11,11 @@ from pcaserve.pca.detection.tail import REFERENCE_RATE, chi_square
 from pcaserve.pca.learning.history import History
 from pcaserve.pca.learning.screening import Screened
 from pcaserve.pca.learning.surveys import quantiles, survey
+from pcaserve.pca.limits import about_row_count
 from pcaserve.pca.lineage import Notice
 from pcaserve.pca.model import Model
 from pcaserve.pca.recipe import Recipe
 
-# Fewer held-out rows than this above a limit leave it to extrapolation.
-_LEAST_ROWS_ABOVE = 2
 # A detector is weak where a fault must be this many times larger than on well-behaved data.
 _WEAK_OVERALL, _WEAK_COLUMN = 4.0, 8.0
 # With this many rows for each column, fitted and held-out rows should be about as far.
@@ -96,13 +95,8 @@ def _about_history(
 
 
 def _about_evidence(model: Model, history: History, recipe: Recipe) -> Iterator[Notice]:
-    count, rate = min(len(each.members) for each in history.regimes), recipe.false_alarm_rate
-    if count * rate < _LEAST_ROWS_ABOVE:
-        yield Notice(
-            "few_rows",
-            f"A limit rests on only {count:,} held-out rows, too few to measure a false-alarm rate "
-            f"of {rate:g}, so it is an extrapolation. More normal rows make it firmer.",
-        )
+    count = min(len(each.members) for each in history.regimes)
+    yield from about_row_count(count, recipe.false_alarm_rate)
     if (raised := history.regimes[0].caution) > _NOTABLE_CAUTION:
         yield Notice(
             "short_history",

@@ -7,11 +7,12 @@ import numpy as np
 
 from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Flags, Floats, Integers
-from pcaserve.pca.detection.tail import Tail
 from pcaserve.pca.kernel.projection import KernelProjection
+from pcaserve.pca.limits import about_row_count, tails_of
 from pcaserve.pca.lineage import PREVIEW_ROWS, PREVIEW_SCORES, Findings, Lineage, Notice
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.residual.model import Matrix, ResidualModel, Tails
+from pcaserve.pca.rows import Progress
 from pcaserve.pca.sparse.projection import SparseProjection
 
 # The share of a fit that its components are reported as. The limits are the rest.
@@ -21,7 +22,6 @@ HELD_OUT_ROWS = 8192
 # Runs of neighbours are dealt to the folds in turn. Single rows would leave a near copy of each
 # held-out row of a time series in the fit; whole fifths would cut pieces out of sorted data.
 _FOLDS, _RUNS = 5, 50
-_LEAST_ROWS_ABOVE = 2
 
 
 @dataclass(frozen=True)
@@ -36,21 +36,12 @@ def sample_positions(n: int, seed: int, most: int = HELD_OUT_ROWS) -> Integers:
     return np.sort(np.random.default_rng(seed).choice(n, min(n, most, HELD_OUT_ROWS), False))
 
 
-def check_left_over(k: int, dimensions: int, recipe: Recipe) -> None:
-    if recipe.detector != "none" and k >= dimensions:
-        raise Invalid(
-            "invalid_option",
-            f"detector=reconstruction flags what the components leave over, and {k} components "
-            "leave nothing. Ask for fewer with n_components, or use detector=none.",
-        )
-
-
 def with_held_out_limits(
     projection: KernelProjection | SparseProjection,
     rows: Matrix,
     hold_out: Callable[[Integers], tuple[Floats, Floats]],
     recipe: Recipe,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> ResidualModel:
     """`hold_out` fits the rows without a fold, and gives the fold's errors and T² from it."""
     model, n = ResidualModel(projection), rows.shape[0]
@@ -110,18 +101,10 @@ def finish(
 def findings(
     model: ResidualModel, solver: str, constant: Flags, warnings: tuple[Notice, ...]
 ) -> Findings:
-    if (tails := model.tails) and tails.error.count * tails.false_alarm_rate < _LEAST_ROWS_ABOVE:
-        detail = (
-            f"The limit is extrapolated from {tails.error.count:,} held-out rows, too few to "
-            f"measure a false-alarm rate of {tails.false_alarm_rate:g}. Send more normal rows."
-        )
-        warnings += (Notice("few_rows", detail),)
+    if model.tails:
+        warnings += about_row_count(model.tails.error.count, model.tails.false_alarm_rate)
     return Findings(solver, tuple(np.flatnonzero(constant).tolist()), 0, (), 0, warnings)
 
 
 def _with_limits(model: ResidualModel, errors: Floats, t2: Floats, recipe: Recipe) -> ResidualModel:
-    if not np.isfinite(errors.sum() + t2.sum()):
-        raise Invalid(
-            "out_of_range", "Some rows are too far from the rest to set limits. Check their units."
-        )
-    return replace(model, tails=Tails(recipe.false_alarm_rate, Tail.of(errors), Tail.of(t2)))
+    return replace(model, tails=Tails(recipe.false_alarm_rate, *tails_of(errors, t2)))

@@ -11,7 +11,7 @@ from pcaserve.pca.detection.baseline import CERTAIN_SCORE
 from pcaserve.pca.detection.tail import Tail
 from pcaserve.pca.kernel.projection import KernelProjection
 from pcaserve.pca.overflow import finite, unchecked
-from pcaserve.pca.results import Question, Scored
+from pcaserve.pca.results import Question, Scored, flagged
 from pcaserve.pca.sparse.projection import SparseProjection
 
 # A dense block of rows or, for a sparse projection, a CSR array too.
@@ -69,20 +69,13 @@ class ResidualModel:
         scored: Scored = {"reconstruction_error": _finite(error), "t2": _finite(t2)}
         if self.tails:
             rate = question.false_alarm_rate or self.tails.false_alarm_rate
-            ratio = score = _finite(
-                error / (self.tails.error.limit(rate) + projection.round_off(t2))
-            )
+            limit = self.tails.error.limit(rate) + projection.round_off(t2)
+            score = _finite(error / limit)
             if isinstance(projection, KernelProjection):
                 if rate < self.tails.false_alarm_rate:
                     _check_reachable(self.tails.error.limit(rate), projection)
-                score = np.maximum(ratio, CERTAIN_SCORE * projection.moved(rows))
-            scored = {
-                "anomaly": score > 1,
-                "anomaly_score": score,
-                "reconstruction_error": error,
-                "reconstruction_anomaly": ratio > 1,
-                "t2": t2,
-            }
+                score = np.maximum(score, CERTAIN_SCORE * projection.moved(rows))
+            scored = flagged(score, error, limit, t2)
         if "scores" in question.include:
             scored["scores"] = self.project(rows)
         if "reconstruction" in question.include:

@@ -1,18 +1,19 @@
 """A sparse fit: components from all rows, and limits from fits that leave some out."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from pcaserve.pca.arrays import Floats, Integers
 from pcaserve.pca.decomposition import check_shape
+from pcaserve.pca.limits import check_left_over
 from pcaserve.pca.lineage import Notice
 from pcaserve.pca.overflow import unchecked
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.residual import learning
 from pcaserve.pca.residual.learning import ResidualFit
 from pcaserve.pca.residual.model import ResidualModel
+from pcaserve.pca.rows import Progress
 from pcaserve.pca.sparse.problem import SparseProblem
 from pcaserve.pca.sparse.projection import Sparse
 from pcaserve.pca.sparse.solving import solve
@@ -24,16 +25,14 @@ _RARE_VALUES = 5
 
 
 @unchecked
-def fit(
-    rows: Sparse, epsilon: float, recipe: Recipe, progress: Callable[[float], None]
-) -> ResidualFit:
+def fit(rows: Sparse, epsilon: float, recipe: Recipe, progress: Progress) -> ResidualFit:
     """Fit a canonical CSR array of finite values, which arrived with rounding `epsilon`."""
     n, d = rows.shape
     check_shape(n, d, recipe)
     problem = SparseProblem(rows, recipe, epsilon)
     constant = problem.summary.constant
     projection, solver = solve(problem, recipe)
-    learning.check_left_over(projection.n_components, problem.n_varying, recipe)
+    check_left_over(projection.n_components, problem.n_varying, recipe)
     del problem
     progress(learning.COMPONENTS_SHARE)
 
@@ -51,7 +50,7 @@ def fit(
 
 @unchecked
 def calibrate(model: ResidualModel, rows: Sparse, recipe: Recipe) -> ResidualModel:
-    learning.check_left_over(model.projection.n_components, model.n_features, recipe)
+    check_left_over(model.projection.n_components, model.n_features, recipe)
     sample = rows[learning.sample_positions(rows.shape[0], recipe.seed)]
     return learning.with_limits_from(model, sample, recipe)
 

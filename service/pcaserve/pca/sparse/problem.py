@@ -8,6 +8,7 @@ from scipy import linalg
 from scipy.sparse import csr_array
 
 from pcaserve.pca.arrays import Flags, Floats
+from pcaserve.pca.blocks import slices
 from pcaserve.pca.factors import triangular_factor
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.solvers.problem import Problem
@@ -90,9 +91,7 @@ class SparseProblem(Problem):
 
     @staticmethod
     def _blocks(stored: Sparse, left: Floats, right: Floats) -> Iterator[Floats]:
-        height = max(_BLOCK_CELLS // len(right), 1)
-        for start in range(0, len(left), height):
-            rows = slice(start, start + height)
+        for rows in slices(len(left), max(_BLOCK_CELLS // len(right), 1)):
             yield stored[rows].toarray() - np.outer(left[rows], right)
 
 

@@ -1,13 +1,12 @@
 """A sparse matrix, laid out for many products with a few vectors at a time."""
 
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csc_array
-from threadpoolctl import threadpool_info
 
 from pcaserve.pca.arrays import Floats
+from pcaserve.pca.parallel import in_parallel, thread_count
 from pcaserve.pca.sparse.projection import Sparse
 
 # Below this many stored values, a band's product is over before a thread has woken.
@@ -22,8 +21,8 @@ class Bands:
     """
 
     def __init__(self, matrix: "Sparse | csc_array[np.float64]") -> None:
-        count = matrix.nnz // _LEAST_BAND_VALUES
-        if count < 2 or (count := min(count, _thread_count())) < 2:
+        count = min(matrix.nnz // _LEAST_BAND_VALUES, thread_count())
+        if count < 2:
             self._bands = [matrix.tocsc()]
             return
         passed = np.cumsum(matrix.count_nonzero(axis=1))
@@ -32,13 +31,7 @@ class Bands:
 
     def times(self, columns: Floats) -> Floats:
         columns = np.ascontiguousarray(columns)
-        if len(self._bands) == 1:
-            return np.asarray(self._bands[0] @ columns)
-        with ThreadPoolExecutor(len(self._bands)) as threads:
-            return np.concatenate(list(threads.map(lambda band: band @ columns, self._bands)))
-
-
-def _thread_count() -> int:
-    """As many as BLAS was given."""
-    pools = (pool for pool in threadpool_info() if pool["user_api"] == "blas")
-    return max((int(pool["num_threads"]) for pool in pools), default=1)
+        first, *others = in_parallel(
+            lambda band: np.asarray(band @ columns), self._bands, _LEAST_BAND_VALUES
+        )
+        return np.concatenate([first, *others]) if others else first
