@@ -84,6 +84,12 @@ def test_unnamed_columns_match_by_position(read, refusal):
     assert "unnamed_model" in refusal(read.score, '{"rows": [{"a": 1}]}', 1, JSON)
 
 
+def test_numbered_columns_out_of_order_are_not_taken_by_position(read, refusal):
+    assert read.score('{"columns": [0, 2, 10], "rows": [[1, 2, 3]]}', 3, JSON) == [[1, 2, 3]]
+    shuffled = '{"columns": [2, 1, 0], "rows": [[3, 2, 1]]}'
+    assert "unnamed_model" in refusal(read.score, shuffled, 3, JSON)
+
+
 def test_unnamed_data_keeps_its_columns(read, refusal):
     assert read.fit("1,5\n2,3\n3,4") == (None, [[1, 5], [2, 3], [3, 4]])
     assert "empty_column: There is no number in column 2" in refusal(read.fit, "1,,5\n2,,3")

@@ -121,6 +121,12 @@ class Layout:
                 "The model's columns have no names, and an object's keys have no order. "
                 "Send each row as an array, in the order of the fit.",
             )
+        if source.names and _are_shuffled_positions(source.names):
+            raise Invalid(
+                "unnamed_model",
+                f"The model's columns have no names, and those sent are {listing(source.names)}. "
+                "Send them in the order of the fit.",
+            )
         has_only_values = source.names is None or (not first.text and all(source.names))
         if source.width == self.width and has_only_values and not self.allow_fewer:
             return self._whole
@@ -174,6 +180,12 @@ def holds_times(chunk: Chunk, column: int) -> bool:
         return False
     cell = next(cell for cell in chunk.cells(column) if cell is not None)
     return isinstance(cell, str) and kind_of(cell) is Kind.TIME
+
+
+def _are_shuffled_positions(names: Sequence[str]) -> bool:
+    """As the labels of a frame that was made from an array, and then reordered."""
+    numbers = [(len(name), name) for name in names if name.isdecimal()]
+    return len(numbers) == sum(map(bool, names)) and numbers != sorted(numbers)
 
 
 def _match(columns: Sequence[int], width: int) -> Match:
