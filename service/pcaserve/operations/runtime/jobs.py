@@ -65,8 +65,9 @@ class Jobs:
         if record.status in jobs.UNFINISHED and datetime.now(UTC) - record.updated_at > _LOST_AFTER:
             await self._fail(job_id, _lost("stopped or lost the database"))
             return await self.report(job_id)
-        if record.status == "succeeded":
-            # Whoever hears of the new version may use it at once, on any replica.
+        # Whoever hears of the new version may use it at once, on any replica. No worker can hold
+        # an older target for a name's first version.
+        if record.status == "succeeded" and orjson.loads(record.outcome or b"")["version"] > 1:
             await outlast_leases()
         return record
 
