@@ -144,7 +144,7 @@ def test_a_constant_column_is_centred_and_otherwise_ignored(fit, value, jitter):
     assert_allclose(model.scale, [1, *without.scale])
     assert_allclose(model.components, np.insert(without.components, 0, 0, axis=1), atol=1e-14)
     assert_allclose(model.explained_variance, without.explained_variance)
-    assert model.round_off(2) < 1e-10
+    assert model.error_limit(0.0, 2.0) < 1e-10
 
 
 @pytest.mark.parametrize("times", [1, 20_000])
@@ -163,10 +163,10 @@ def test_rows_in_the_plane_stay_below_round_off(fit, dtype, offset, n, d, rank):
     model = fit(rows[:n], rank, standardize=True)
     for batch in (rows, rows[-1:]):
         errors, t2 = model.distances(batch.astype(float))
-        assert (errors <= model.round_off(t2)).all()
+        assert (errors <= model.error_limit(0.0, t2)).all()
     off_the_plane = rows[:1] + 0.03 * np.eye(d + 1)[-1]
     errors, t2 = model.distances(off_the_plane)
-    assert errors > model.round_off(t2)
+    assert errors > model.error_limit(0.0, t2)
 
 
 def test_textbook_values(fit):

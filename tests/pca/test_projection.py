@@ -45,7 +45,7 @@ def test_the_rank_reconstructs_exactly(seed, whiten):
     rows, model = random_fit(seed, keep_rank=True, whiten=whiten)
     errors, t2 = model.distances(rows)
     assert (model.rank, model.noise_variance) == (model.n_components, 0)
-    assert (errors <= model.round_off(t2)).all()
+    assert (errors <= model.error_limit(0.0, t2)).all()
     assert_allclose(model.reconstruct(rows), rows, atol=1e-9)
     assert_allclose(model.inverse(model.project(rows)), rows, atol=1e-9)
 

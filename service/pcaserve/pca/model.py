@@ -43,7 +43,7 @@ class Model:
         if self.detector is None:
             return {}
         rate = false_alarm_rate or self.detector.false_alarm_rate
-        error = self.detector.error.limit(rate) + float(self.projection.round_off(0.0))
+        error = self.detector.error.limit(rate) + self.projection.round_off
         return {"reconstruction_error": error, "t2": self.detector.t2.limit(rate)}
 
     def resume(self, values: Floats) -> SeriesState | None:
@@ -104,13 +104,13 @@ class Model:
             known = np.concatenate([state.past, rows])
         if (sums := fused.measure(known)) is None:
             return None
-        error, t2, after = sums[0, -len(rows) :], sums[1, -len(rows) :], None
+        own = sums if known is rows else sums[:, -len(rows) :]
+        error, t2, after = own[0], own[1], None
         if detector is None:
-            return self._with_extras(
-                {"reconstruction_error": error, "t2": t2}, rows, question
-            ), None
+            scored: Scored = {"reconstruction_error": error, "t2": t2}
+            return self._with_extras(scored, rows, question), None
         rate = question.false_alarm_rate or detector.false_alarm_rate
-        limit = detector.error.limit(rate) + self.projection.round_off(t2)
+        limit = self.projection.error_limit(detector.error.limit(rate), t2)
         if not detector.weighted:
             score = error / limit
         elif state and detector.series:
@@ -123,8 +123,8 @@ class Model:
         elif np.count_nonzero(sums[2:] >= CERTAIN_SCORE):
             return None  # a constant may have moved, and that score is the same at any rate
         else:
-            own, regimes = detector.false_alarm_rate, detector.baseline.regimes
-            score = (sums[2:] * [[each.limit(own) / each.limit(rate)] for each in regimes]).min(0)
+            usual, regimes = detector.false_alarm_rate, detector.baseline.regimes
+            score = (sums[2:] * [[each.limit(usual) / each.limit(rate)] for each in regimes]).min(0)
         return self._with_extras(flagged(score, error, limit, t2), rows, question), after
 
     @unchecked
@@ -142,7 +142,7 @@ class Model:
             filled, regimes, score = match.filled, match.regime, match.score
             error, t2 = self.projection.distances(filled)
             share = 1.0 if filled is rows else self._gaussians[0].limit_share(gaps, rate)
-            limit = detector.error.limit(rate) * share + self.projection.round_off(t2)
+            limit = self.projection.error_limit(detector.error.limit(rate) * share, t2)
             if detector.series:
                 state = state or SeriesState.start(self.n_features)
                 score, stuck, after = detector.series.score(detector.baseline, rows, rate, state)

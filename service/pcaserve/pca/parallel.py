@@ -1,7 +1,7 @@
 """Sharing a fit's independent pieces of work among threads.
 
 BLAS's own threads gain little on thin products, and nothing on the passes between them. So the
-threads that it was given take whole pieces instead. Results do not depend on their number.
+threads that it was given take whole pieces instead.
 """
 
 from collections import deque
@@ -20,9 +20,9 @@ Result = TypeVar("Result")
 
 # Waking a thread takes longer than a pass over fewer cells than this.
 _LEAST_CELLS = 2**15
-# Pieces are drawn 64 MB at a time, or one for each thread. Where that would pass 256 MB, their
-# products are large enough to keep BLAS's own threads busy.
-_BATCH_CELLS, _MOST_CELLS = 2**23, 2**25
+# Up to five pieces for each thread are drawn at a time, within 64 MB. Where even one each would
+# pass 256 MB, their products are large enough to keep BLAS's own threads busy.
+_MOST_TURNS, _BATCH_CELLS, _MOST_CELLS = 5, 2**23, 2**25
 
 
 def in_parallel(
@@ -32,8 +32,8 @@ def in_parallel(
     threads = thread_count() if cells >= _LEAST_CELLS else 1
     if threads == 1 or threads * cells > _MOST_CELLS:
         return map(work, pieces)
-    rest, size = iter(pieces), threads * max(_BATCH_CELLS // (threads * cells), 1)
-    batches = iter(lambda: list(islice(rest, size)), [])
+    rest, turns = iter(pieces), min(_BATCH_CELLS // (threads * cells), _MOST_TURNS) or 1
+    batches = iter(lambda: list(islice(rest, threads * turns)), [])
     return chain.from_iterable(_share(work, batch, threads) for batch in batches)
 
 

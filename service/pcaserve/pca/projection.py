@@ -69,6 +69,12 @@ class Projection:
         k, d = self.components.shape
         return float(self.noise_variance * (min(self.n_samples, d) - k) / max(d - k, 1))
 
+    @cached_property
+    def round_off(self) -> float:
+        """The reconstruction error that rounding alone can give a row at the mean."""
+        solver = SOLVER_ROUNDING**2 * self.total_variance
+        return _ROUND_OFF_MARGIN * float(self.rounding @ self.rounding + solver)
+
     def project(self, rows: Floats, n_components: int | None = None) -> Floats:
         """n × d rows to their n × k scores, or the leading ones. With zca, to n × d."""
         k = leading_count(n_components, self.n_components)
@@ -124,12 +130,12 @@ class Projection:
             np.dot(np.square(scores, out=scores), self._score_precision, out=t2[where])
         return errors, t2
 
-    def round_off(self, t2: Floats | float) -> Floats | float:
-        """The reconstruction error that rounding alone can give a row with this T².
+    def error_limit(self, limit: Floats | float, t2: Floats) -> Floats | float:
+        """The limit on each row's error, raised by what rounding alone can give the row.
 
-        It grows with T², as a row far along the components magnifies their own rounding.
+        That grows with T², as a row far along the components magnifies their own rounding.
         """
-        return self._round_off * (1 + t2)
+        return t2 * self._round_off + (limit + self.round_off)
 
     def log_likelihood(self, rows: Floats) -> Floats:
         """Each row's log density under probabilistic PCA, whose covariance is `covariance()`."""
@@ -186,9 +192,8 @@ class Projection:
         return 1 / np.where(variance > 0, variance, np.inf)
 
     @cached_property
-    def _round_off(self) -> float:
-        solver = SOLVER_ROUNDING**2 * self.total_variance
-        return _ROUND_OFF_MARGIN * float(self.rounding @ self.rounding + solver)
+    def _round_off(self) -> Floats:
+        return np.array(self.round_off)  # NumPy multiplies by it faster than by a Python number
 
     @cached_property
     def _few_rows(self) -> int:

@@ -10,7 +10,7 @@ from operator import iadd
 import numpy as np
 
 from pcaserve.errors import Invalid, TooLarge
-from pcaserve.pca.arrays import Flags, Floats
+from pcaserve.pca.arrays import Flags, Floats, column_squares
 from pcaserve.pca.blocks import cache_height, even_blocks, slices
 from pcaserve.pca.factors import cholesky_factor, triangular_factor
 from pcaserve.pca.parallel import in_parallel
@@ -61,7 +61,8 @@ class Summary:
     def squares(self) -> Floats:
         """Each column's sum of squared deviations: exactly 0 where all its values are equal."""
         if self.is_factor:
-            return np.asarray(np.einsum("ij,ij->j", self.spread, self.spread))
+            rows = self.spread
+            return reduce(iadd, _in_pieces(lambda at: column_squares(rows[at]), rows))
         return self.spread.diagonal().copy()
 
     @property

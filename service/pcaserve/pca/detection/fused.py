@@ -13,8 +13,8 @@ from pcaserve.pca.projection import Projection
 
 # Up to this width, a d × d product costs less than the extra passes of the general route.
 FUSED_COLUMNS = 256
-# A sum's square must be finite, and so must an error over the least limit that there can be.
-_LARGEST_SUM, _LARGEST_RATIO = 1e150, 1e280
+# Sums stay well within float64, and so does an error over the least limit that there can be.
+_LARGEST_SUM = _LARGEST_RATIO = 1e260
 # Up to this many multiplications OpenBLAS has, for AVX-512, a kernel that copies no operand.
 # Lower blocks than this lose more on other processors than they gain there.
 _SMALL_PRODUCT, _LEAST_SMALL_HEIGHT = 10**6, 256
@@ -58,26 +58,33 @@ class Fused:
             for index, regime in enumerate(regimes)
             if not regime.gaussian.varies.all()
         ]
-        largest = min(_LARGEST_SUM, _LARGEST_RATIO * float(projection.round_off(0.0)))
-        self._largest_squares = largest**2
+        self._largest_sum = min(_LARGEST_SUM, _LARGEST_RATIO * projection.round_off)
+        # Rows up to this length can give no larger a sum, nor overflow on their way to it.
+        room = (self._largest_sum / max(abs(self._sums).sum(), 1.0)) ** 0.5 - abs(
+            self._offsets
+        ).max()
+        length = room / max(abs(self._terms).sum(), 1.0) - abs(centre).max()
+        self._largest_squares = float(length) ** 2 if length > 0 else 0.0
 
-    @unchecked
     def measure(self, rows: Floats) -> Floats | None:
         """One line each for error, T² and every regime's score. None for gaps or huge values."""
-        if len(rows) <= self._height:
+        if len(rows) > self._height:
+            sums = self._sum_in_blocks(rows)
+            if not sums.max() < self._largest_sum:
+                return None
+        elif np.vdot(rows, rows) < self._largest_squares:  # vdot overflows without a warning
             terms = (rows - self._centre).dot(self._terms)
             terms += self._offsets
             terms *= terms
-            sums: Floats = self._sums.dot(terms.T)
+            sums = self._sums.dot(terms.T)
         else:
-            sums = self._sum_in_blocks(rows)
-        if not np.vdot(sums, sums) < self._largest_squares:
             return None
         for line, gaussian in self._with_constants:
             if np.count_nonzero(moved := gaussian.moved(rows)):
                 np.maximum(sums[line], CERTAIN_SCORE * moved.any(axis=1), out=sums[line])
         return sums
 
+    @unchecked
     def _sum_in_blocks(self, rows: Floats) -> Floats:
         """The same steps, by the calls that are fastest on many rows."""
         height, sums = self._height, np.empty((len(self._sums), len(rows)))

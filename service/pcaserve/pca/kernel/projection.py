@@ -119,9 +119,14 @@ class KernelProjection:
     def distances(self, rows: Floats) -> tuple[Floats, Floats]:
         return self.embedding.distances(self._scaled(rows))
 
-    def round_off(self, t2: Floats | float) -> float:
-        """The least error that is told from 0. Unlike a linear model's, it needs no T²."""
+    @property
+    def round_off(self) -> float:
+        """The least error that is told from 0."""
         return _ERROR_RESOLUTION * self.total_variance
+
+    def error_limit(self, limit: float, _t2: Floats) -> float:
+        """Unlike a linear model's, it does not grow with T²."""
+        return limit + self.round_off
 
     def moved(self, rows: Floats) -> Flags:
         """The rows with a move in a constant column, which has no scale to measure it by."""

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from pcaserve.pca.arrays import Floats
+from pcaserve.pca.arrays import Floats, column_means, column_squares
 from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian
 from pcaserve.pca.detection.tail import REFERENCE_RATE
-from pcaserve.pca.learning.spectra import LEAST_OWN_VARIANCE, Spectrum, column_means, spectra
+from pcaserve.pca.learning.spectra import LEAST_OWN_VARIANCE, Spectrum, spectra
 from pcaserve.pca.parallel import in_parallel
 from pcaserve.pca.rows import FLOAT64_EPSILON
 
@@ -79,7 +79,7 @@ def estimate(points: Floats, epsilon: float) -> Estimate:
     z = points - points[0]
     shift = column_means(z)
     z -= shift
-    mean, scale = points[0] + shift, np.sqrt(np.einsum("ij,ij->j", z, z) / len(z))
+    mean, scale = points[0] + shift, np.sqrt(column_squares(z) / len(z))
     varies = scale > (epsilon + _ARITHMETIC_EPSILON) * abs(mean)
     scale *= varies
     z = z if varies.all() else z[:, varies]
@@ -127,7 +127,8 @@ def _dimensions(whole: Spectrum, n: int, d: int) -> int:
 def _best_ridge(z: Floats, folds: list[slice], without: list[Spectrum], dimensions: int) -> float:
     """The one under which the median held-out row is likeliest."""
 
-    def judge(fold: slice, spectrum: Spectrum) -> tuple[Floats, Floats]:
+    def judge(index: int) -> tuple[Floats, Floats]:
+        fold, spectrum = folds[index], without[index]
         judges = z[fold][:: (fold.stop - fold.start - 1) // _JUDGES + 1] - spectrum.centre
         judges /= spectrum.scale
         along = (judges @ spectrum.axes.T) ** 2
@@ -137,6 +138,7 @@ def _best_ridge(z: Floats, folds: list[slice], without: list[Spectrum], dimensio
         volume = np.log(counted).sum(axis=0) + (dimensions - len(counted)) * np.log(_RIDGES)
         return along @ (1 / variances) + across[:, None] / _RIDGES, volume
 
-    distances, volumes = zip(*map(judge, folds, without), strict=True)
+    cells = min(len(z) // len(folds), _JUDGES) * z.shape[1]
+    distances, volumes = zip(*in_parallel(judge, range(len(folds)), cells), strict=True)
     cost = np.median(np.vstack(distances), axis=0) + np.mean(volumes, axis=0)
     return float(_RIDGES[cost.argmin()])

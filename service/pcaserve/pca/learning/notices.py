@@ -144,7 +144,7 @@ def _inflation(model: Model, regime: Screened) -> float:
             middle = float(np.median(gaussian.distance(survey(regime.points))))
     else:
         tail, degrees, middle = model.detector.error, 1.0, model.detector.error.median
-    floor = LEAST_DISTANCE if model.detector.weighted else float(model.projection.round_off(0.0))
+    floor = LEAST_DISTANCE if model.detector.weighted else model.projection.round_off
     usual = chi_square(degrees, REFERENCE_RATE) / chi_square(degrees, 0.5)
     return float(np.sqrt(tail.limit(REFERENCE_RATE) / max(middle, floor) / usual))
 

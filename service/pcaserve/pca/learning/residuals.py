@@ -3,14 +3,16 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from pcaserve.pca.arrays import Floats, Integers
+from pcaserve.pca.arrays import Floats, Integers, column_means, column_squares
 from pcaserve.pca.learning.estimation import FOLDS
-from pcaserve.pca.learning.spectra import column_means, own_scale
+from pcaserve.pca.learning.spectra import own_scale
+from pcaserve.pca.parallel import in_parallel
 from pcaserve.pca.projection import Projection
 from pcaserve.pca.solvers.lanczos import Lanczos
 from pcaserve.pca.summary import Summary
@@ -23,8 +25,11 @@ _LEAST_KEPT_VARIANCE = 0.1
 _FEW_VECTORS = 0.12
 # From this size iterating is faster still, within this many products for each row of the matrix.
 _ITERATED_SIZE, _PRODUCTS_PER_ROW = 200, 0.25
-# It ends where the distances are within about this share, far below a limit's own uncertainty.
+# It ends where limits are within about this share, far below their own uncertainty. Single rows can
+# differ more where the last axis nearly ties with the next, but then either axis is as good.
 _ACCURACY = 3e-3
+
+_Distances: TypeAlias = tuple[Floats, Floats]  # errors and T²
 
 
 def held_out_distances(
@@ -45,13 +50,18 @@ def held_out_distances(
     count = min(FOLDS, math.ceil(FOLDS * len(members) / summary.count))
     stretches = zip(*(np.array_split(each, count) for each in regimes), strict=True)
     folds = [fold for fold in map(np.concatenate, stretches) if len(fold)]
-    whole, size = _Whole(projection, summary, standardize), min(summary.spread.shape)
-    solved, iterates = [], size >= _ITERATED_SIZE and projection.rank < _FEW_VECTORS * size
-    for fold in folds:
-        without = _Without(whole, rows[fold])
-        pairs = without.iterate(int(_PRODUCTS_PER_ROW * size)) if iterates else None
-        iterates = pairs is not None  # the other folds would be as slow to converge
-        solved.append(without.distances(pairs))
+    whole = _Whole(projection, summary, standardize)
+
+    def iterate(fold: Integers) -> _Distances | None:
+        return _Without(whole, rows[fold]).by_iteration()
+
+    found = [iterate(folds[0]) if whole.suits_iteration else None] * len(folds)
+    if found[0]:  # or the other folds would be as slow to converge
+        found[1:] = in_parallel(iterate, folds[1:], 2 * len(folds[0]) * rows.shape[1])
+    solved = [
+        distances or _Without(whole, rows[fold]).by_solving()
+        for distances, fold in zip(found, folds, strict=True)
+    ]
     errors, t2 = zip(*solved, strict=True)
     return np.concatenate(folds), np.concatenate(errors), np.concatenate(t2)
 
@@ -61,6 +71,14 @@ class _Whole:
     projection: Projection
     summary: Summary
     standardize: bool
+
+    @property
+    def size(self) -> int:
+        return int(min(self.summary.spread.shape))
+
+    @property
+    def suits_iteration(self) -> bool:
+        return self.size >= _ITERATED_SIZE and self.projection.rank < _FEW_VECTORS * self.size
 
     @cached_property
     def scatter(self) -> Floats:
@@ -77,32 +95,19 @@ class _Without:
         shift = column_means(held) * len(held) / self._count  # from the others' mean to that of all
         self._scale = projection.scale
         if whole.standardize:
-            left = summary.squares - np.einsum("ij,ij->j", held, held) - self._count * shift**2
+            left = summary.squares - column_squares(held) - self._count * shift**2
             self._scale = self._scale * own_scale(left / self._count / self._scale**2)
         held /= self._scale
         self._z, self._shift = held, shift / self._scale
 
-    def distances(self, pairs: tuple[Floats, Floats] | None) -> tuple[Floats, Floats]:
-        """The held rows' error and T², given the leading values and axes or else solving."""
-        projection, z, shift = self._whole.projection, self._z, self._shift
-        if pairs:
-            values, axes = pairs
-        else:
-            scatter, z, shift = self._coordinates()
-            scatter -= z.T @ z
-            scatter -= np.outer(self._count * shift, shift)
-            values, axes = _leading(scatter, min(projection.rank, len(scatter)))
-        z += shift
-        scores = z @ axes.T
+    def by_solving(self) -> _Distances:
+        scatter, z, shift = self._coordinates()
+        scatter -= z.T @ z
+        scatter -= np.outer(self._count * shift, shift)
+        pairs = _leading(scatter, min(self._whole.projection.rank, len(scatter)))
+        return self._distances(z, shift, *pairs)
 
-        floor = _LEAST_KEPT_VARIANCE * projection.explained_variance[: len(values)]
-        t2 = scores**2 @ (1 / np.maximum(values / max(self._count - 1, 1), floor))
-        if projection.n_components == projection.n_features:
-            return np.zeros(len(z)), t2
-        z -= (scores * (values > _RESOLUTION * values[0])) @ axes
-        return np.vecdot(z, z), t2
-
-    def iterate(self, most_products: int) -> tuple[Floats, Floats] | None:
+    def by_iteration(self) -> _Distances | None:
         """From the components of all rows, whose product with the whole scatter is known."""
         projection, summary = self._whole.projection, self._whole.summary
         k = projection.rank
@@ -119,7 +124,21 @@ class _Without:
             """An axis that is off by the angle a moves T² by about a, and errors by a² λ."""
             return np.asarray(_ACCURACY * abs(values * values.clip(max=left_over)) ** 0.5)
 
-        return Lanczos(times, len(gain), k, allowed, most_products).leading_pairs(k, 0, guess)
+        most = int(_PRODUCTS_PER_ROW * self._whole.size)
+        pairs = Lanczos(times, len(gain), k, allowed, most).leading_pairs(k, 0, guess)
+        return pairs and self._distances(self._z, self._shift, *pairs)
+
+    def _distances(self, z: Floats, shift: Floats, values: Floats, axes: Floats) -> _Distances:
+        projection = self._whole.projection
+        z += shift
+        scores = z @ axes.T
+
+        floor = _LEAST_KEPT_VARIANCE * projection.explained_variance[: len(values)]
+        t2 = scores**2 @ (1 / np.maximum(values / max(self._count - 1, 1), floor))
+        if projection.n_components == projection.n_features:
+            return np.zeros(len(z)), t2
+        z -= (scores * (values > _RESOLUTION * values[0])) @ axes
+        return np.vecdot(z, z), t2
 
     def _held_times(self, vectors: Floats) -> Floats:
         moved = np.outer(self._count * (vectors @ self._shift), self._shift)

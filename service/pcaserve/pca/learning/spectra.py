@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from pcaserve.pca.arrays import Floats
+from pcaserve.pca.arrays import Floats, column_means, column_squares
 from pcaserve.pca.detection.gaussian import DENSE_COLUMNS
 from pcaserve.pca.parallel import in_parallel
 from pcaserve.pca.rows import FLOAT64_EPSILON
@@ -47,11 +47,6 @@ def spectra(z: Floats, folds: list[slice]) -> tuple[Spectrum, list[Spectrum]]:
     others = (np.delete(everything, index) for index in everything)
     cells = d * (d if d <= DENSE_COLUMNS else n)
     return whole, list(in_parallel(lambda kept: folded.spectrum(kept, count), others, cells))
-
-
-def column_means(rows: Floats) -> Floats:
-    """As a product, which is several times faster than a mean down narrow columns."""
-    return np.ones(len(rows)) @ rows / len(rows)
 
 
 def own_scale(variance: Floats) -> Floats:
@@ -98,7 +93,7 @@ class _Folded:
         self._rows = [z[fold] for fold in folds]
         self._counts = np.array([len(rows) for rows in self._rows])
         self._means = np.array([column_means(rows) for rows in self._rows])
-        self._squares = np.array([np.einsum("ij,ij->j", rows, rows) for rows in self._rows])
+        self._squares = np.array([column_squares(rows) for rows in self._rows])
         self._drift = _DRIFT if self._counts.min() >= _LEAST_DRIFT_ROWS else 0.0
 
     def spectrum(self, kept: NDArray[Any], n_axes: int) -> Spectrum:

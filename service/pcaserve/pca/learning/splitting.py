@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import linalg
 
-from pcaserve.pca.arrays import Flags, Floats, Integers
+from pcaserve.pca.arrays import Flags, Floats, Integers, column_means
 from pcaserve.pca.detection.gaussian import DENSE_COLUMNS
-from pcaserve.pca.learning.spectra import column_means, leading_axes
+from pcaserve.pca.learning.spectra import leading_axes
 from pcaserve.pca.learning.steps import is_coarse
 from pcaserve.pca.learning.surveys import RobustUnits, pick, sorted_columns, survey
 

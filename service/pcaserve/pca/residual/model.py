@@ -44,7 +44,7 @@ class ResidualModel:
         if self.tails is None:
             return {}
         rate = false_alarm_rate or self.tails.false_alarm_rate
-        error = self.tails.error.limit(rate) + float(self.projection.round_off(0.0))
+        error = self.tails.error.limit(rate) + self.projection.round_off
         return {"reconstruction_error": error, "t2": self.tails.t2.limit(rate)}
 
     def resume(self, _values: Floats) -> None:
@@ -69,7 +69,7 @@ class ResidualModel:
         scored: Scored = {"reconstruction_error": _finite(error), "t2": _finite(t2)}
         if self.tails:
             rate = question.false_alarm_rate or self.tails.false_alarm_rate
-            limit = self.tails.error.limit(rate) + projection.round_off(t2)
+            limit = projection.error_limit(self.tails.error.limit(rate), t2)
             score = _finite(error / limit)
             if isinstance(projection, KernelProjection):
                 if rate < self.tails.false_alarm_rate:
