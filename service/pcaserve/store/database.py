@@ -114,7 +114,7 @@ def _create_engine(text: str) -> sa.Engine:
         engine = sa.create_engine(
             text, connect_args={"timeout": _SQLITE_LOCK_WAIT_SECONDS}, **shared
         )
-        sa.event.listen(engine, "connect", _make_durable)
+        sa.event.listen(engine, "connect", _configure_sqlite)
         return engine
     raise Invalid(
         "invalid_setting",
@@ -122,8 +122,10 @@ def _create_engine(text: str) -> sa.Engine:
     )
 
 
-def _make_durable(connection: sqlite3.Connection, _record: object) -> None:
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    # Large pages halve the time to store and load a version. Only a new file takes the size.
     connection.executescript(
+        "PRAGMA page_size=32768; "
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON;"
     )
 
