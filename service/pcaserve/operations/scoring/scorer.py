@@ -27,6 +27,8 @@ _LOOP_BYTES = {NPY: MAX_LOOP_BYTES, JSON: 1280 << 10, ARROW: 128 << 10}
 _OTHER_LOOP_BYTES = 16 << 10
 _LOOP_BUDGET = 1_000_000
 _THREAD_BUDGET = 20_000_000
+# A worker must first be sent the model, at about one unit of effort for this much of its weight.
+_WEIGHT_PER_EFFORT = 3
 # Formats that may be packed, but tell their unpacked size before they are unpacked.
 _SIZED_TYPES = (ARROW, NPZ)
 _LOOP_UNPACKED_BYTES, _THREAD_UNPACKED_BYTES = 1 << 20, 32 << 20
@@ -52,7 +54,7 @@ class Scorer:
         self._limits = limits
         self._on_loop = Room(limits, _LOOP_BUDGET)
         self._packed_on_loop = Room(_unpacking_to(_LOOP_UNPACKED_BYTES, limits), _LOOP_BUDGET)
-        self._in_thread = Room(_unpacking_to(_THREAD_UNPACKED_BYTES, limits), _THREAD_BUDGET)
+        self._thread_limits = _unpacking_to(_THREAD_UNPACKED_BYTES, limits)
         self._counters = counters
 
     def answer_at_once(
@@ -86,9 +88,9 @@ class Scorer:
         """The answer, whose content may be a file in the workspace."""
         call = partial(task.answer, served, body, state)
         if _suits_a_thread(body):
+            room = Room(self._thread_limits, _THREAD_BUDGET + served.weight / _WEIGHT_PER_EFFORT)
             with suppress(OverBudget, TooLarge):
-                loop = asyncio.get_running_loop()
-                result = await loop.run_in_executor(self._threads, call, self._in_thread)
+                result = await asyncio.get_running_loop().run_in_executor(self._threads, call, room)
                 return self._counted(served, result)
         run = self.pool.run if admitted else self.pool.admit_and_run
         room = Room(self._limits, scratch=workspace.subfolder())
