@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
+from pcaserve.api.doors.inference import INFERENCE_DOORS
+from pcaserve.api.doors.scoring import scoring_doors
+from pcaserve.api.doors.stream import STREAM_DOOR
 from pcaserve.api.framework import create_framework
+from pcaserve.api.front.shortcut import Shortcut
 from pcaserve.api.gateway import Gateway
-from pcaserve.api.inference import INFERENCE_DOORS
-from pcaserve.api.scoring import scoring_doors
-from pcaserve.api.shortcut import Shortcut
-from pcaserve.api.stream import STREAM_DOOR
 from pcaserve.api.tracing import traced, tracing_is_configured
 from pcaserve.dashboard.routes import dashboard_routes
 from pcaserve.operations.service import running_service

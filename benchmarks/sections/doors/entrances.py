@@ -12,7 +12,7 @@ from benchmarks.harness.environments import variables
 from benchmarks.harness.servers import AUTHORIZATION, KEY, fresh_name
 from benchmarks.sections.doors.work import HUGE_CELLS, OPERATIONS
 from pcaserve import client
-from pcaserve.api.stream import MAX_MESSAGE_BYTES
+from pcaserve.api.doors.stream import MAX_MESSAGE_BYTES
 from tests.servers import PCASERVE
 
 COMMAND_LINE, REFERENCE = "command line", "scikit-learn"

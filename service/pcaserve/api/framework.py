@@ -12,7 +12,7 @@ from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from pcaserve.api.exchange import WrongMethod
-from pcaserve.api.openapi import openapi_document
+from pcaserve.api.reference.openapi import openapi_document
 from pcaserve.api.routes import ROUTES
 from pcaserve.errors import NotFound
 

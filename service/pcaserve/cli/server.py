@@ -74,8 +74,8 @@ def _serve(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
-    from pcaserve.api.connection import Connection
-    from pcaserve.api.stream import MAX_MESSAGE_BYTES, StreamConnection
+    from pcaserve.api.doors.stream import MAX_MESSAGE_BYTES, StreamConnection
+    from pcaserve.api.front.connection import Connection
 
     config = uvicorn.Config(
         partial(_worker_app, settings),

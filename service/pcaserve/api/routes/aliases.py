@@ -6,8 +6,8 @@ import orjson
 from fastapi import APIRouter, Depends, Response
 
 from pcaserve.api.context import ModelName, TheExchange, TheService, documented_path, json_reply
-from pcaserve.api.documentation import documented, schema_of
 from pcaserve.api.exchange import Exchange
+from pcaserve.api.reference.documentation import documented, schema_of
 from pcaserve.errors import Invalid, Malformed
 from pcaserve.operations.options import parse_options
 from pcaserve.operations.references import ALIAS_PATTERN, check_alias

@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from pcaserve.api.context import ModelName, ModelReference, TheExchange, TheService, json_reply
-from pcaserve.api.documentation import documented, table_body
 from pcaserve.api.exchange import Exchange
+from pcaserve.api.reference.documentation import documented, table_body
 from pcaserve.api.routes.jobs import Job, accepted, wants_job
 from pcaserve.operations.description import Description, DryRun
 from pcaserve.operations.options import CalibrateOptions, FitRequest, Options, UpdateOptions

@@ -10,8 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
 from pcaserve.api.context import TheExchange, TheService, json_reply
-from pcaserve.api.documentation import documented
 from pcaserve.api.exchange import DRAINING
+from pcaserve.api.reference.documentation import documented
 from pcaserve.errors import Unavailable
 from pcaserve.operations import metrics
 

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from pcaserve.api.context import REFERENCE_HELP, TheExchange, TheService, json_reply
-from pcaserve.api.documentation import documented
-from pcaserve.api.inference import MODEL_PATHS, reference_in
+from pcaserve.api.doors.inference import MODEL_PATHS, reference_in
+from pcaserve.api.reference.documentation import documented
 from pcaserve.api.routes.health import check_ready
 from pcaserve.operations.registry.served import Served
 from pcaserve.operations.scoring.inference import outputs_of

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel, Field
 
 from pcaserve.api.context import TheService, documented_path, json_reply
-from pcaserve.api.documentation import documented
 from pcaserve.api.exchange import Exchange
-from pcaserve.api.schemas import Problem
+from pcaserve.api.reference.documentation import documented
+from pcaserve.api.reference.schemas import Problem
 from pcaserve.store.jobs import ID_PATTERN, no_such_job
 from pcaserve.store.records import JobRecord, JobStatus
 

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from pcaserve.api.context import ModelName, TheExchange, TheService, json_reply
-from pcaserve.api.documentation import documented
 from pcaserve.api.exchange import Exchange
+from pcaserve.api.reference.documentation import documented
 from pcaserve.operations.description import Description
 from pcaserve.operations.options import Options
 from pcaserve.operations.references import MAX_VERSION

@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Response
 
 from pcaserve.api.context import ModelReference, TheExchange, TheService, version_headers
-from pcaserve.api.documentation import BINARY, documented, table_body
+from pcaserve.api.reference.documentation import BINARY, documented, table_body
+from pcaserve.api.reference.schemas import MapReply
 from pcaserve.api.routes.jobs import Job, accepted, wants_job
-from pcaserve.api.schemas import MapReply
 from pcaserve.formats.media import ARROW, CSV, NPY
 from pcaserve.formats.replies import negotiate
 from pcaserve.operations.options import MapOptions

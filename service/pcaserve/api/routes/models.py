@@ -13,8 +13,8 @@ from pcaserve.api.context import (
     documented_path,
     json_reply,
 )
-from pcaserve.api.documentation import documented
-from pcaserve.api.schemas import Parameters, Sample
+from pcaserve.api.reference.documentation import documented
+from pcaserve.api.reference.schemas import Parameters, Sample
 from pcaserve.errors import Invalid, quote
 from pcaserve.operations.description import Description
 from pcaserve.operations.options import ParameterOptions

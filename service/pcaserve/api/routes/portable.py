@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from pcaserve.api.context import ModelName, ModelReference, TheExchange, TheService, version_headers
-from pcaserve.api.documentation import BINARY, documented, schema_of
+from pcaserve.api.reference.documentation import BINARY, documented, schema_of
 from pcaserve.api.routes.fits import VERSION_HEADERS, carry_out
 from pcaserve.api.routes.jobs import Job
 from pcaserve.operations.description import Description

@@ -49,7 +49,7 @@ def copy_registry(
 @commands.command()
 def openapi() -> None:
     """Print the OpenAPI document."""
-    from pcaserve.api.openapi import openapi_document
+    from pcaserve.api.reference.openapi import openapi_document
     from pcaserve.api.routes import ROUTES
 
     print(json.dumps(openapi_document(ROUTES), indent=2, ensure_ascii=False))

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from pcaserve.api.answering import JSON_REPLY, STATE_HEADER, RowsHandler, Wording
+from pcaserve.api.doors.answering import JSON_REPLY, STATE_HEADER, RowsHandler, Wording
 from pcaserve.api.exchange import read_query
 from pcaserve.api.gateway import Door
 from pcaserve.formats.media import CSV, JSON

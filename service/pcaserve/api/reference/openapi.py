@@ -9,14 +9,14 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.routing import BaseRoute
 
-from pcaserve.api import schemas
 from pcaserve.api.context import ModelReference
-from pcaserve.api.documentation import BINARY, Json, documented, schema_of, table_body
-from pcaserve.api.examples import EXAMPLES
+from pcaserve.api.doors.inference import MODEL_PATHS
+from pcaserve.api.doors.scoring import OPTIONS
 from pcaserve.api.guard import access_needed
-from pcaserve.api.inference import MODEL_PATHS
+from pcaserve.api.reference import schemas
+from pcaserve.api.reference.documentation import BINARY, Json, documented, schema_of, table_body
+from pcaserve.api.reference.examples import EXAMPLES
 from pcaserve.api.routes.inference import TensorMetadata, for_model_path
-from pcaserve.api.scoring import OPTIONS
 from pcaserve.formats.media import ARROW, CSV, NPY
 from pcaserve.formats.readers.tensors import InferenceRequest
 from pcaserve.operations.portable.foreign import ForeignPca

@@ -11,7 +11,7 @@ from time import perf_counter
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from pcaserve.api.answering import STATE_HEADER, RowsHandler
+from pcaserve.api.doors.answering import STATE_HEADER, RowsHandler
 from pcaserve.api.exchange import Headers
 from pcaserve.api.gateway import Gateway
 from pcaserve.errors import ServiceError

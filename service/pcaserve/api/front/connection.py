@@ -11,8 +11,8 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from pcaserve.api.exchange import DRAINING, OVERLOADED, PROBLEM_TYPE, TOO_HEAVY
-from pcaserve.api.intake import Intake
-from pcaserve.api.shortcut import Claim, Shortcut
+from pcaserve.api.front.intake import Intake
+from pcaserve.api.front.shortcut import Claim, Shortcut
 from pcaserve.errors import HeadersTooLarge, Malformed, ServiceError, TimedOut
 from pcaserve.settings import Settings
 

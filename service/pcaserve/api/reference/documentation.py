@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from pcaserve.api.context import TheExchange
 from pcaserve.api.exchange import PROBLEM_TYPE
-from pcaserve.api.schemas import Table
+from pcaserve.api.reference.schemas import Table
 from pcaserve.formats.media import FORMATS
 from pcaserve.operations.options import Options
 

@@ -8,10 +8,10 @@ from typing import Any
 import orjson
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
-from pcaserve.api.answering import STATE_HEADER
+from pcaserve.api.doors.answering import STATE_HEADER
+from pcaserve.api.doors.scoring import read_task
 from pcaserve.api.exchange import Exchange
 from pcaserve.api.gateway import WEBSOCKET, Door
-from pcaserve.api.scoring import read_task
 from pcaserve.errors import ServiceError, internal_error
 from pcaserve.formats.body import Body, read_content
 from pcaserve.formats.media import JSON, NPY

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from pcaserve.api.answering import JSON_REPLY, RowsHandler, Wording
+from pcaserve.api.doors.answering import JSON_REPLY, RowsHandler, Wording
 from pcaserve.api.exchange import read_query
 from pcaserve.api.gateway import Door
 from pcaserve.errors import Invalid

@@ -1,0 +1,1 @@
+"""What happens on a connection before ASGI, and instead of it."""
