@@ -6,6 +6,7 @@ import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from http.client import HTTPResponse
 
 import pytest
 
@@ -77,6 +78,17 @@ def test_a_large_body_that_comes_slowly_in_parts_is_read_whole(impatient, last_v
         first, second = until_closed(connection).split(b"HTTP/1.1 ")[1:]
     assert (int(first[:3]), int(second[:3])) == (200 if last_value == 1 else 422, 200)
     assert first.partition(b"\r\n\r\n")[2] == expected.content
+
+
+def test_a_request_to_close_is_answered_after_a_large_body_whatever_follows_it(impatient):
+    small = request(plant_rows(1))
+    with connection_to(impatient) as connection:
+        connection.sendall(request(plant_rows(LARGE)))
+        reply = HTTPResponse(connection)
+        reply.begin()
+        assert len(json.load(reply)["anomaly"]) == LARGE
+        connection.sendall(small.replace(b"Host", b"Connection: close\r\nHost", 1) + small)
+        assert until_closed(connection).startswith(b"HTTP/1.1 200")
 
 
 def test_a_client_that_never_reads_its_reply_is_dropped(impatient):

@@ -129,7 +129,12 @@ class Connection(HttpToolsProtocol):
     def _on_intake_complete(self) -> None:
         self._chunks = [self._end_intake()]
         self.on_message_complete()
-        self.parser = HttpRequestParser(self)  # the old one still waits for the body
+        self._renew_parser()  # the old one still waits for the body
+
+    def _renew_parser(self) -> None:
+        self.parser = HttpRequestParser(self)
+        # As uvicorn does, so that a request that asks to close is answered whatever follows it.
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
 
     def _end_intake(self) -> bytes:
         assert self._intake
@@ -159,7 +164,7 @@ class Connection(HttpToolsProtocol):
         """
         line = b"%b %b HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
         kept = (b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade")
-        self.parser = HttpRequestParser(self)
+        self._renew_parser()
         return b"".join([line, *kept, b"\r\n"])
 
     def _offers_other_protocol(self) -> bool:
