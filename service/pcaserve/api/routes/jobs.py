@@ -65,9 +65,9 @@ def accepted(record: JobRecord) -> Response:
     return json_reply(_job(record), 202, headers)
 
 
-def _job(record: JobRecord) -> Job:
-    outcome = orjson.loads(record.outcome) if record.outcome else None
-    failed = record.status == "failed"
-    return Job.model_validate(
-        vars(record) | {"result": None if failed else outcome, "error": outcome if failed else None}
-    )
+def _job(record: JobRecord) -> bytes:
+    """The outcome is JSON already, and a map's is megabytes of it."""
+    job = Job.model_validate(vars(record) | {"result": None, "error": None}).model_dump(mode="json")
+    if record.outcome:
+        job["error" if record.status == "failed" else "result"] = orjson.Fragment(record.outcome)
+    return orjson.dumps(job)

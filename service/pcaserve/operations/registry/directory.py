@@ -31,6 +31,12 @@ async def outlast_leases() -> None:
     await asyncio.sleep(LEASE_SECONDS * 1.05)
 
 
+async def await_everywhere(new_version: int) -> None:
+    """Wait until any replica would serve it. None can hold an older target for a name's first."""
+    if new_version > 1:
+        await outlast_leases()
+
+
 class Directory:
     def __init__(self, database: Database, on_change: Callable[[], None]) -> None:
         # A thread of its own, so that renewals never queue behind writes.

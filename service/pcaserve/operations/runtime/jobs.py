@@ -6,12 +6,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import orjson
 import sqlalchemy as sa
+from simdjson import Parser
 
 from pcaserve.errors import Conflict, Failed, ServiceError, Unavailable, internal_error
-from pcaserve.operations.registry.directory import outlast_leases
+from pcaserve.operations.registry.directory import await_everywhere
 from pcaserve.operations.registry.storage import Storage
 from pcaserve.store import jobs
 from pcaserve.store.records import JobRecord, JobStatus
@@ -65,10 +67,9 @@ class Jobs:
         if record.status in jobs.UNFINISHED and datetime.now(UTC) - record.updated_at > _LOST_AFTER:
             await self._fail(job_id, _lost("stopped or lost the database"))
             return await self.report(job_id)
-        # Whoever hears of the new version may use it at once, on any replica. No worker can hold
-        # an older target for a name's first version.
-        if record.status == "succeeded" and orjson.loads(record.outcome or b"")["version"] > 1:
-            await outlast_leases()
+        if record.status == "succeeded":
+            result: Any = Parser().parse(record.outcome or b"")  # builds no objects for a large map
+            await await_everywhere(result["version"])
         return record
 
     async def cancel(self, job_id: str) -> JobRecord:

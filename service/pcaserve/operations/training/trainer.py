@@ -18,7 +18,7 @@ from pcaserve.formats.body import Limits
 from pcaserve.operations import metrics
 from pcaserve.operations.description import Description, DryRun
 from pcaserve.operations.options import FitOptions
-from pcaserve.operations.registry.directory import outlast_leases
+from pcaserve.operations.registry.directory import await_everywhere
 from pcaserve.operations.registry.management import Registry
 from pcaserve.operations.runtime.jobs import Jobs, RunningJob
 from pcaserve.operations.runtime.uploads import Incoming, Upload, Workspace
@@ -51,9 +51,7 @@ class Trainer:
         async with AsyncExitStack() as resources:
             upload = await self.receive(incoming, resources)
             record = await self._make_version(plan, upload, key)
-        # No worker can hold an older target for a name that has just got its first version.
-        if record.version > 1:
-            await outlast_leases()
+        await await_everywhere(record.version)
         return self._registry.describe_record(record)
 
     async def start(self, plan: Plan, incoming: Incoming, key: str | None) -> JobRecord:
