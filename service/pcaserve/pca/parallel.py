@@ -6,7 +6,8 @@ threads that it was given take whole pieces instead.
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from contextvars import copy_context
 from functools import cache
 from itertools import chain, islice
@@ -37,6 +38,11 @@ def in_parallel(
     return chain.from_iterable(_share(work, batch, threads) for batch in batches)
 
 
+def using_threads(count: int) -> AbstractContextManager[object]:
+    limit: AbstractContextManager[object] = _blas().limit(limits=count)
+    return limit
+
+
 def thread_count() -> int:
     return min((library.num_threads for library in _blas().lib_controllers), default=1)
 
@@ -56,15 +62,19 @@ def _share(work: Callable[[Piece], Result], batch: list[Piece], threads: int) ->
                 return
             results[place] = work(piece)
 
-    with _blas().limit(limits=1):
+    with using_threads(1):
         # NumPy keeps its handling of overflow in the context.
         others = [
             _pool(threads - 1).submit(copy_context().run, take_turns) for _ in range(threads - 1)
         ]
-        take_turns()
-        for other in others:
-            if not other.cancel():
-                other.result()
+        try:
+            take_turns()
+        finally:  # after an error too, BLAS gets its threads back only once nobody is in it
+            waiting.clear()
+            started = [other for other in others if not other.cancel()]
+            wait(started)
+    for other in started:
+        other.result()
     return [results[place] for place in range(len(batch))]
 
 

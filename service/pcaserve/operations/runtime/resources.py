@@ -35,10 +35,9 @@ def threads_for(height: int, width: int) -> AbstractContextManager[object]:
         or height * width * min(height, width) < _THREADED_PRODUCTS
     ):
         return nullcontext()
-    from threadpoolctl import threadpool_limits
+    from pcaserve.pca.parallel import using_threads  # it loads SciPy, which the server does without
 
-    limits: AbstractContextManager[object] = threadpool_limits(usable_cpus(), user_api="blas")
-    return limits
+    return using_threads(usable_cpus())
 
 
 def usable_cpus() -> int:
