@@ -11,7 +11,8 @@ from pcaserve.pca.lineage import Fitted, Lineage
 from pcaserve.pca.model import Model
 from pcaserve.pca.sample import merge_samples
 from pcaserve.pca.sources import Tapped
-from pcaserve.pca.summary import merge, summarize
+from pcaserve.pca.summarizing import summarize
+from pcaserve.pca.summary import merge
 from tests.detection.plants import (
     arguments,
     biased,

@@ -9,7 +9,8 @@ import numpy as np
 from pcaserve.pca.decomposition import decompose, decompose_summary
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import FLOAT64_EPSILON, RowsInMemory
-from pcaserve.pca.summary import merge, summarize
+from pcaserve.pca.summarizing import summarize
+from pcaserve.pca.summary import merge
 
 SOLVERS = ["auto", "eigh", "svd", "randomized"]
 

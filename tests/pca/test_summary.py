@@ -10,7 +10,8 @@ from pcaserve.errors import Invalid, TooLarge
 from pcaserve.pca.decomposition import decompose, decompose_summary
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import FLOAT64_EPSILON, RowsInMemory
-from pcaserve.pca.summary import HasGaps, merge, summarize
+from pcaserve.pca.summarizing import HasGaps, summarize
+from pcaserve.pca.summary import merge
 from tests.pca.routes import SOLVERS, RowsInPieces, low_rank, with_spectrum
 
 both_forms = pytest.mark.parametrize("precise", [False, True])

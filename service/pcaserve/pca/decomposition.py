@@ -12,7 +12,8 @@ from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import Rows
 from pcaserve.pca.solvers import eigh, randomized, svd
 from pcaserve.pca.solvers.problem import Problem, Solution
-from pcaserve.pca.summary import Summary, check_size, merge, summarize
+from pcaserve.pca.summarizing import summarize
+from pcaserve.pca.summary import Summary, check_size, merge
 
 # The covariance route's eigenvalues are off by about epsilon times the largest. One that is this
 # share of the largest still has ten digits.

@@ -23,7 +23,8 @@ from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import Progress, Rows
 from pcaserve.pca.sample import Sample, merge_samples
 from pcaserve.pca.sources import Census, Mended, Tapped
-from pcaserve.pca.summary import HasGaps, Summary, check_size
+from pcaserve.pca.summarizing import HasGaps
+from pcaserve.pca.summary import Summary, check_size
 
 _LISTED_SUSPECTS = 1000
 # The share of the work that the first pass over the rows is reported as.

@@ -9,6 +9,8 @@ import numpy as np
 from pcaserve.pca.arrays import Floats
 
 FLOAT64_EPSILON = float(np.finfo(np.float64).eps)
+# Values that were themselves computed carry a few roundings.
+ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
 
 # Told the share of some long work that is done.
 Progress: TypeAlias = Callable[[float], None]

@@ -3,38 +3,25 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import chain, islice
-from math import isqrt
 from operator import iadd
 
 import numpy as np
 
 from pcaserve.errors import Invalid, TooLarge
 from pcaserve.pca.arrays import Flags, Floats, column_squares
-from pcaserve.pca.blocks import cache_height, even_blocks, slices
+from pcaserve.pca.blocks import slices
 from pcaserve.pca.factors import cholesky_factor, triangular_factor
 from pcaserve.pca.parallel import in_parallel
-from pcaserve.pca.rows import FLOAT64_EPSILON, Rows
+from pcaserve.pca.rows import ARITHMETIC_EPSILON
 
 # 800 MB: 10,000 columns with any number of rows, or 2,000 rows of 50,000 columns.
 MAX_SUMMARY_CELLS = 100_000_000
 # Squares of values outside this range, and the eigenvalues made from them, leave float64.
 _LARGEST_SQUARES, _SMALLEST_SQUARES = 1e300, 1e-260
-# Values that were themselves computed carry a few roundings.
-_ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
-# Squares taken around a point this many deviations from the mean lose 1.5 digits.
-_FARTHEST_ORIGIN = 6
-_ORIGIN_SAMPLE = 15
-# With lower blocks of many columns, adding up their products takes a large part of the time.
-_PRODUCT_HEIGHT = 2048
 # 4 MB: a piece of a factor stays in cache between its two products.
 _PIECE_CELLS, _LEAST_PIECE_ROWS = 2**19, 16
 # Past this many vectors, BLAS's copy of the spread for one product with all of them pays.
 _FEW_VECTORS = 4
-
-
-class HasGaps(Invalid):
-    """The rows hold NaN. Raised at the first block with one, so looking for gaps costs nothing."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +49,7 @@ class Summary:
         """Each column's sum of squared deviations: exactly 0 where all its values are equal."""
         if self.is_factor:
             rows = self.spread
-            return reduce(iadd, _in_pieces(lambda at: column_squares(rows[at]), rows))
+            return reduce(iadd, in_pieces(lambda at: column_squares(rows[at]), rows))
         return self.spread.diagonal().copy()
 
     @property
@@ -73,7 +60,7 @@ class Summary:
     @cached_property
     def rounding(self) -> Floats:
         """A bound on each column's typical rounding error, in its own unit."""
-        epsilon = np.where(self.squares > 0, self.epsilon, 0) + _ARITHMETIC_EPSILON
+        epsilon = np.where(self.squares > 0, self.epsilon, 0) + ARITHMETIC_EPSILON
         return epsilon * np.hypot(self.mean, self.deviation)
 
     @property
@@ -100,7 +87,7 @@ class Summary:
                 piece.dot(vector).dot(piece, out=image)  # matvec and vecmat would hold the GIL
             return images
 
-        return reduce(iadd, _in_pieces(through, self.spread))
+        return reduce(iadd, in_pieces(through, self.spread))
 
     def factored(self) -> "Summary":
         """The same rows held as a factor. Digits that the scatter lost do not come back."""
@@ -112,23 +99,6 @@ class Summary:
         """The summary with the weight of every row multiplied by `factor`."""
         gain = factor**0.5 if self.is_factor else factor
         return replace(self, count=self.count * factor, spread=self.spread * gain)
-
-
-def summarize(rows: Rows, precise: bool = False) -> Summary:
-    """Summarize complete rows; raises HasGaps if they are not. `precise` asks for a factor."""
-    n, d = rows.shape
-    check_size(n, d)
-    if not n:
-        raise Invalid("too_few_rows", "There are no rows. Send at least 2.")
-    with np.errstate(over="ignore", invalid="ignore"):
-        if n <= _tallest_factor(d):
-            return _as_factor(rows, n)
-        if precise:
-            return _as_factor(rows, max(4 * cache_height(d), _tallest_factor(d)))
-        summary = _as_scatter(rows)
-        if (abs(summary.offset) > _FARTHEST_ORIGIN * summary.deviation).any():
-            return _as_scatter(rows, summary.mean)  # the first rows were not typical
-        return summary
 
 
 def merge(a: Summary, b: Summary) -> Summary:
@@ -144,7 +114,7 @@ def merge(a: Summary, b: Summary) -> Summary:
         _refuse_overflow(a.squares + b.squares + between**2)
     if is_factor:
         spread = np.vstack([a.spread, b.spread, between])
-        if len(spread) > _tallest_factor(d) and len(spread) > d:
+        if len(spread) > tallest_factor(d) and len(spread) > d:
             spread = triangular_factor(spread)
     else:
         spread = np.outer(between, between)
@@ -164,82 +134,14 @@ def check_size(n: int, d: int) -> None:
         )
 
 
-def _tallest_factor(d: int) -> int:
+def tallest_factor(d: int) -> int:
     """Up to here the centred rows serve as their own factor: squeezing them saves too little."""
     return min(2 * d, MAX_SUMMARY_CELLS // d)
 
 
-def _as_factor(rows: Rows, height: int) -> Summary:
-    moved = np.zeros(rows.shape[1], dtype=bool)
-
-    def centre(block: Floats) -> Summary:
-        origin, centred, ones = _typical_row(block), np.empty(block.shape), np.ones(len(block))
-
-        def shift(where: slice) -> Floats:
-            return ones[where] @ np.subtract(block[where], origin, out=centred[where])
-
-        offset = reduce(iadd, _in_pieces(shift, block)) / len(block)
-        _refuse_gaps(block, offset)
-        list(
-            _in_pieces(lambda where: np.subtract(centred[where], offset, out=centred[where]), block)
-        )
-        part = Summary(len(block), float(len(block)), origin, offset, centred, True, rows.epsilon)
-        _note_moves(moved, part.squares, centred)
-        return part
-
-    # Each merge adds rounding. Merging in runs, then the runs, keeps every chain of them short.
-    parts, run = map(centre, even_blocks(rows, height)), isqrt(rows.shape[0] // height)
-    runs = (reduce(merge, islice(parts, run), first) for first in parts)
-    return in_range(reduce(merge, runs), moved)
-
-
-def _as_scatter(rows: Rows, origin: Floats | None = None) -> Summary:
-    """One pass of sums and products around a point near the mean, which costs no digits."""
-    n, d = rows.shape
-    height = min(n, max(cache_height(d), min(4 * d, _PRODUCT_HEIGHT)))
-    blocks, ones, moved = even_blocks(rows, height), np.ones(height), np.zeros(d, dtype=bool)
-    first = next(blocks)
-    origin = _typical_row(first) if origin is None else origin
-    origins = np.tile(origin, (height, 1))  # NumPy subtracts equal shapes faster than it broadcasts
-
-    def multiply(block: Floats) -> tuple[Floats, Floats]:
-        shifted = block - origins[: len(block)]
-        sums = ones[: len(block)] @ shifted
-        _refuse_gaps(block, sums)
-        products = shifted.T @ shifted
-        _note_moves(moved, products.diagonal(), shifted)
-        return sums, products
-
-    parts = in_parallel(multiply, chain([first], blocks), (height + 2 * d) * d)
-    sums, scatter = next(parts)
-    for more_sums, products in parts:
-        sums += more_sums
-        scatter += products
-    scatter -= np.outer(sums / n**0.5, sums / n**0.5)
-    return in_range(Summary(n, float(n), origin, sums / n, scatter, False, rows.epsilon), moved)
-
-
-def _in_pieces(work: Callable[[slice], Floats], rows: Floats) -> Iterator[Floats]:
+def in_pieces(work: Callable[[slice], Floats], rows: Floats) -> Iterator[Floats]:
     height = max(_PIECE_CELLS // rows.shape[1], _LEAST_PIECE_ROWS)
     return in_parallel(work, slices(len(rows), height), min(rows.size, _PIECE_CELLS))
-
-
-def _typical_row(block: Floats) -> Floats:
-    """A median that is one of each column's values, so that a constant column shifts to 0."""
-    sample = block[:: len(block) // _ORIGIN_SAMPLE + 1]
-    return np.array(np.sort(sample, axis=0)[len(sample) // 2])
-
-
-def _refuse_gaps(block: Floats, sums: Floats) -> None:
-    if np.isnan(sums).any() and np.isnan(block).any():
-        raise HasGaps("missing_values", "The rows have missing values. Fill or remove them.")
-
-
-def _note_moves(moved: Flags, squares: Floats, shifted: Floats) -> None:
-    """Mark columns that vary although their squares vanish, lest they pass for constant."""
-    if not squares.all():
-        vanished = np.flatnonzero(squares == 0)
-        moved[vanished[shifted[:, vanished].any(axis=0)]] = True
 
 
 def in_range(summary: Summary, moved: Flags) -> Summary:

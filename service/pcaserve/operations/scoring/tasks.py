@@ -18,6 +18,7 @@ from pcaserve.operations import compatibility
 from pcaserve.operations.registry.served import Served
 from pcaserve.operations.scoring.series_state import decode_state, encode_state
 from pcaserve.pca.arrays import Floats
+from pcaserve.pca.blocks import slices
 from pcaserve.pca.model import SeriesState
 from pcaserve.pca.results import Question, Scored
 
@@ -181,7 +182,5 @@ def _spend(budget: float, effort: float, rows: Floats) -> float:
 
 
 def _pieces(block: Block, width: int) -> Iterator[Block]:
-    height = max(1, _PIECE_CELLS // width)
-    for start in range(0, block.values.shape[0], height):
-        rows = slice(start, start + height)
+    for rows in slices(block.values.shape[0], max(1, _PIECE_CELLS // width)):
         yield Block(block.values[rows], {name: cells[rows] for name, cells in block.labels.items()})

@@ -20,7 +20,8 @@ from pcaserve.operations.runtime.uploads import Upload
 from pcaserve.operations.training.assembly import report_of, selection_of
 from pcaserve.pca.arrays import Floats, Integers
 from pcaserve.pca.sources import pieces, within
-from pcaserve.pca.summary import Summary, merge, summarize
+from pcaserve.pca.summarizing import summarize
+from pcaserve.pca.summary import Summary, merge
 
 
 @dataclass(frozen=True)

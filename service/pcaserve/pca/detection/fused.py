@@ -14,7 +14,7 @@ from pcaserve.pca.projection import Projection
 # Up to this width, a d × d product costs less than the extra passes of the general route.
 FUSED_COLUMNS = 256
 # Sums stay well within float64, and so does an error over the least limit that there can be.
-_LARGEST_SUM = _LARGEST_RATIO = 1e260
+_LARGEST = 1e260
 # Up to this many multiplications OpenBLAS has, for AVX-512, a kernel that copies no operand.
 # Lower blocks than this lose more on other processors than they gain there.
 _SMALL_PRODUCT, _LEAST_SMALL_HEIGHT = 10**6, 256
@@ -58,11 +58,10 @@ class Fused:
             for index, regime in enumerate(regimes)
             if not regime.gaussian.varies.all()
         ]
-        self._largest_sum = min(_LARGEST_SUM, _LARGEST_RATIO * projection.round_off)
+        self._largest_sum = _LARGEST * min(projection.round_off, 1.0)
         # Rows up to this length can give no larger a sum, nor overflow on their way to it.
-        room = (self._largest_sum / max(abs(self._sums).sum(), 1.0)) ** 0.5 - abs(
-            self._offsets
-        ).max()
+        largest_term = (self._largest_sum / max(abs(self._sums).sum(), 1.0)) ** 0.5
+        room = largest_term - abs(self._offsets).max()
         length = room / max(abs(self._terms).sum(), 1.0) - abs(centre).max()
         self._largest_squares = float(length) ** 2 if length > 0 else 0.0
 

@@ -24,7 +24,7 @@ from pcaserve.pca.residual.model import ResidualModel
 from pcaserve.pca.rows import Progress, Rows, RowsInMemory
 from pcaserve.pca.solvers.problem import Problem
 from pcaserve.pca.sources import within
-from pcaserve.pca.summary import summarize
+from pcaserve.pca.summarizing import summarize
 
 MAX_COLUMNS = 4096
 _SAMPLE_CELLS = 2**24

@@ -20,7 +20,7 @@ from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import FLOAT64_EPSILON, Rows
 from pcaserve.pca.solvers import eigh
 from pcaserve.pca.solvers.problem import Problem
-from pcaserve.pca.summary import summarize
+from pcaserve.pca.summarizing import summarize
 
 # A landmark whose image has less than this share of its squared length outside the span of the
 # others adds only rounding. Smooth kernels on few columns so keep a few hundred at most.

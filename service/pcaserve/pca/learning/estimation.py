@@ -10,7 +10,7 @@ from pcaserve.pca.detection.gaussian import DENSE_COLUMNS, Gaussian
 from pcaserve.pca.detection.tail import REFERENCE_RATE
 from pcaserve.pca.learning.spectra import LEAST_OWN_VARIANCE, Spectrum, spectra
 from pcaserve.pca.parallel import in_parallel
-from pcaserve.pca.rows import FLOAT64_EPSILON
+from pcaserve.pca.rows import ARITHMETIC_EPSILON
 
 FOLDS = 5
 # With fewer rows than columns, losing a fifth of them makes the limit too high. There are then 10
@@ -26,7 +26,6 @@ _SHORT_HISTORY, _LEAST_CAUTIOUS_ROWS = 600, 20
 _RIDGES = 10 ** np.arange(-5, 0.6, 0.5)
 # Rows of each fold that choose among them.
 _JUDGES = 128
-_ARITHMETIC_EPSILON = 4 * FLOAT64_EPSILON
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ def estimate(points: Floats, epsilon: float) -> Estimate:
     shift = column_means(z)
     z -= shift
     mean, scale = points[0] + shift, np.sqrt(column_squares(z) / len(z))
-    varies = scale > (epsilon + _ARITHMETIC_EPSILON) * abs(mean)
+    varies = scale > (epsilon + ARITHMETIC_EPSILON) * abs(mean)
     scale *= varies
     z = z if varies.all() else z[:, varies]
     z /= scale[varies]

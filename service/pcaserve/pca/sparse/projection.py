@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from pcaserve.pca.arrays import Flags, Floats
-from pcaserve.pca.blocks import cache_height
+from pcaserve.pca.blocks import cache_height, slices
 from pcaserve.pca.projection import Projection, leading_count
 
 if TYPE_CHECKING:
@@ -67,8 +67,7 @@ class SparseProjection(Projection):
         crowded = np.flatnonzero(self.crowded)
         width = self.n_components + len(crowded)
         height = max(_PIECE_CELLS // width, cache_height(width))
-        for start in range(0, rows.shape[0], height):
-            piece = rows[start : start + height]
+        for piece in (rows[part] for part in slices(rows.shape[0], height)):
             centred = piece[:, crowded].toarray() - self.mean[crowded]
             scores = piece @ self._sparse_encoder - self._offset + centred @ self._encoder[crowded]
             yield piece, centred, scores
