@@ -6,6 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from pcaserve.pca.learning import residuals
 from pcaserve.pca.learning.residuals import held_out_distances
 from pcaserve.store import codec
 from tests.detection.plants import fit, flagged, plant
@@ -61,3 +62,22 @@ def test_threads_change_a_model_by_no_more_than_rounding(n, d):
     assert codec.encode(shared) == codec.encode(again)
     assert shared.projection.components == pytest.approx(alone.projection.components, abs=1e-12)
     assert shared.limits() == pytest.approx(alone.limits(), rel=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-125, 1e-85, 1e80, 1e140])
+def test_limits_do_not_depend_on_the_unit(unit):
+    rows, options = factor_rows(400, 300, 5), {"n_components": 5, "standardize": False}
+    usual, scaled = (fit(rows * each, **options).model.limits() for each in (1, unit))
+    scaled["reconstruction_error"] /= unit**2
+    assert scaled == pytest.approx(usual, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_iterating_from_one_component_gives_the_limits_of_exact_solves(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    rows = random.standard_normal((700, 5)) @ random.standard_normal((5, 250))
+    rows += 0.5 * random.standard_normal(rows.shape)
+    rows[350, 7] = 1000
+    iterated = fit(rows, n_components=1).model.limits()
+    monkeypatch.setattr(residuals, "_ITERATED_SIZE", 1000)
+    assert iterated == pytest.approx(fit(rows, n_components=1).model.limits(), rel=0.02)

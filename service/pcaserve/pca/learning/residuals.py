@@ -25,8 +25,8 @@ _LEAST_KEPT_VARIANCE = 0.1
 _FEW_VECTORS = 0.12
 # From this size iterating is faster still, within this many products for each row of the matrix.
 _ITERATED_SIZE, _PRODUCTS_PER_ROW = 200, 0.25
-# It ends where limits are within about this share, far below their own uncertainty. Single rows can
-# differ more where the last axis nearly ties with the next, but then either axis is as good.
+# It ends where limits are within about this share, far below their own uncertainty. They can differ
+# more where the last axis nearly ties with the next, but then either axis is as good.
 _ACCURACY = 3e-3
 
 _Distances: TypeAlias = tuple[Floats, Floats]  # errors and T²
@@ -111,22 +111,26 @@ class _Without:
         """From the components of all rows, whose product with the whole scatter is known."""
         projection, summary = self._whole.projection, self._whole.summary
         k = projection.rank
-        variances = projection.explained_variance[:k, None] * (summary.count - 1)
-        left_over = projection.total_variance * (summary.count - 1) - variances.sum()
+        # In shares of the whole, as the squared lengths of products could leave float64.
+        total = projection.total_variance * (summary.count - 1)
+        shares = projection.explained_variance_ratio[:k, None]
         axes, gain = projection.components[:k], self._scale / projection.scale
-        guess = variances * axes / gain - self._held_times(axes * gain)
+        near = shares * axes / gain - self._held_times(axes * gain) / total
+        # The leading axis of the other rows may have no part in any of these.
+        guess = np.vstack([near, np.random.default_rng(0).random(len(gain)) - 0.5])
+        left_over = 1 - shares.sum()
 
         def times(vectors: Floats) -> Floats:
             whole = summary.scatter_times(vectors / self._scale) / self._scale
-            return whole - self._held_times(vectors)
+            return (whole - self._held_times(vectors)) / total
 
         def allowed(values: Floats) -> Floats:
             """An axis that is off by the angle a moves T² by about a, and errors by a² λ."""
             return np.asarray(_ACCURACY * abs(values * values.clip(max=left_over)) ** 0.5)
 
         most = int(_PRODUCTS_PER_ROW * self._whole.size)
-        pairs = Lanczos(times, len(gain), k, allowed, most).leading_pairs(k, 0, guess)
-        return pairs and self._distances(self._z, self._shift, *pairs)
+        pairs = Lanczos(times, len(gain), len(guess), allowed, most).leading_pairs(k, 0, guess)
+        return pairs and self._distances(self._z, self._shift, pairs[0] * total, pairs[1])
 
     def _distances(self, z: Floats, shift: Floats, values: Floats, axes: Floats) -> _Distances:
         projection = self._whole.projection

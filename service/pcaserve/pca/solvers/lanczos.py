@@ -40,7 +40,7 @@ class Lanczos:
     ) -> tuple[Floats, Floats] | None:
         """k eigenvalues, descending, and their k × size vectors; None if too slow to come.
 
-        `guess` is a block to start from, of k vectors that are near the answer.
+        `guess` is a block to start from, whose vectors are near the answer.
         """
         if basis_size(k, self.width) >= self.size:  # one block may as well span everything
             values, vectors = np.linalg.eigh(self.times(np.eye(self.size)))
