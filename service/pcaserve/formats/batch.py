@@ -26,6 +26,7 @@ _MOST_LABELS = 8  # they identify a row; they are not a way to echo a table
 class Block:
     values: Floats
     labels: dict[str, Sequence[Label]]  # time and id columns, to go back beside the results
+    complete: bool = False  # known to have no gap
 
 
 @dataclass(slots=True)
@@ -78,10 +79,12 @@ def blocks_of(source: Source, layout: Layout) -> Iterator[Block]:
             if stray is not None:
                 raise not_a_number(stray, chunk, column, source, rows_before)
         values = layout.markers.blank_out(pick(chunk.values))
-        if not all_finite(values) and (infinite := np.isinf(values)).any():
+        complete = all_finite(values)
+        if not complete and (infinite := np.isinf(values)).any():
             row, at = divmod(int(infinite.argmax()), values.shape[1])
             raise not_finite(rows_before + row, pick.columns[at], source)
-        yield Block(values, {name: _labels(source, chunk, at) for name, at in labels.items()})
+        beside = {name: _labels(source, chunk, at) for name, at in labels.items()}
+        yield Block(values, beside, complete)
         rows_before += len(values)
 
 

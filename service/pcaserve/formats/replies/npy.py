@@ -1,5 +1,7 @@
 """An npy reply."""
 
+from functools import lru_cache
+from io import BytesIO
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -18,11 +20,15 @@ def write_npy(results: Results, out: BinaryIO) -> None:
     for at, part in enumerate(results.parts()):
         block = _one_array(part)
         if at == 0:
-            shape = sum(results.heights), *block.shape[1:]
-            description = npy_format.dtype_to_descr(block.dtype)
-            header = {"descr": description, "fortran_order": False, "shape": shape}
-            npy_format.write_array_header_1_0(out, header)
+            out.write(_header(block.dtype, (sum(results.heights), *block.shape[1:])))
         out.write(block.view(np.uint8).data)
+
+
+@lru_cache(maxsize=64)  # writing it takes longer than scoring a small array
+def _header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
+    fields = {"descr": npy_format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    npy_format.write_array_header_1_0(header := BytesIO(), fields)
+    return header.getvalue()
 
 
 def _one_array(part: Part) -> NDArray[Any]:

@@ -19,6 +19,7 @@ from pcaserve.operations.registry.served import Served
 from pcaserve.operations.scoring.series_state import decode_state, encode_state
 from pcaserve.pca.arrays import Floats
 from pcaserve.pca.blocks import slices
+from pcaserve.pca.detection.gaussian import has_gaps
 from pcaserve.pca.model import SeriesState
 from pcaserve.pca.results import Question, Scored
 
@@ -112,7 +113,7 @@ def results(
     effort = served.row_effort if task.is_plain else task.row_effort(served)
     for block in batch.blocks:
         height = block.values.shape[0]
-        budget = _spend(budget, height * effort, block.values)
+        budget = _spend(budget, height * effort, block)
         if (result.rows + height) * width * 8 > room.limits.max_unpacked_bytes:
             raise TooLarge("too_many_rows", "The rows are too many for one request. Send fewer.")
         for piece in (block,) if height * width <= _PIECE_CELLS else _pieces(block, width):
@@ -171,10 +172,10 @@ def _resume(
     return series
 
 
-def _spend(budget: float, effort: float, rows: Floats) -> float:
+def _spend(budget: float, effort: float, block: Block) -> float:
     # Gaps are looked for only where they could make the difference. Sparse rows have none.
-    could_matter = effort <= budget < effort * _GAPS_EFFORT and isinstance(rows, np.ndarray)
-    if could_matter and math.isnan(np.vdot(rows, rows)):
+    could_matter = effort <= budget < effort * _GAPS_EFFORT and not block.complete
+    if could_matter and isinstance(block.values, np.ndarray) and has_gaps(block.values):
         effort *= _GAPS_EFFORT
     if effort > budget:
         raise OverBudget
