@@ -11,7 +11,7 @@ from benchmarks.harness.machine import ALL_CORES, on_cores
 from benchmarks.harness.report import Table, Target
 from benchmarks.harness.run import timed
 from benchmarks.peers import pipeline
-from pcaserve.operations.runtime.resources import threads_for
+from pcaserve.operations.runtime.resources import reuse_large_buffers, threads_for
 from pcaserve.pca.fitting import fit
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import RowsInMemory
@@ -24,6 +24,7 @@ _BLAS = ThreadpoolController()
 
 
 def measure(run):
+    reuse_large_buffers()  # as the service's workers do; it holds for scikit-learn too
     plain, with_limits = [], []
     with on_cores(ALL_CORES):
         for height, width in QUICK_SHAPES if run.quick else SHAPES:
