@@ -36,6 +36,8 @@ class Guard:
         # Digests have one length, so a comparison does not even tell how long a key is.
         self._keys = [(sha256(key.encode()).digest(), access) for key, access in keys]
         self._any_host = settings.auth == "off"
+        # Only accepted headers are kept, and one is compared only where its secret hash matches.
+        self._granted = lru_cache(maxsize=256)(self._verify)
 
     def check(self, headers: dict[bytes, bytes], needed: Access) -> None:
         if not self._keys:
@@ -45,7 +47,7 @@ class Guard:
             if needed == "write" and granted != "write":
                 raise Forbidden("write_key_needed", "This is a read key. Send a write key.")
 
-    def _granted(self, authorization: bytes) -> Access:
+    def _verify(self, authorization: bytes) -> Access:
         scheme, _, key = authorization.partition(b" ")
         if scheme.lower() == b"bearer":
             given, granted = sha256(key.lstrip()).digest(), None
