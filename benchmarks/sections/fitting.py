@@ -4,7 +4,6 @@ import statistics
 from functools import partial
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from benchmarks.harness.data import Plant
 from benchmarks.harness.machine import ALL_CORES, on_cores
@@ -13,6 +12,7 @@ from benchmarks.harness.run import timed
 from benchmarks.peers import pipeline
 from pcaserve.operations.runtime.resources import reuse_large_buffers, threads_for
 from pcaserve.pca.fitting import fit
+from pcaserve.pca.parallel import using_threads
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import RowsInMemory
 
@@ -20,7 +20,6 @@ SHAPES = ((1_000_000, 52), (100_000, 300), (20_000, 1000), (2000, 2000), (500, 2
 QUICK_SHAPES = ((20_000, 52), (3000, 300), (550, 550), (100, 2000))
 # A solver is as accurate as ours if it is within this of the exact answer, or no worse than we are.
 _TOLERANCE = 1e-9
-_BLAS = ThreadpoolController()
 
 
 def measure(run):
@@ -67,7 +66,7 @@ def measure(run):
 def _fit(rows, recipe):
     names = [f"x{index}" for index in range(rows.shape[1])]
     # BLAS gets the threads that it would in the service.
-    with _BLAS.limit(limits=1, user_api="blas"), threads_for(*rows.shape):
+    with using_threads(1), threads_for(*rows.shape):
         return fit(RowsInMemory(rows), recipe, names, lambda done: None).model.projection
 
 

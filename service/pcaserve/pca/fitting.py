@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Flags, Integers
-from pcaserve.pca.blocks import slices
 from pcaserve.pca.decomposition import Decomposition, decompose, decompose_summary
 from pcaserve.pca.learning import notices
 from pcaserve.pca.learning.detectors import learn_detector, reset_limits
@@ -18,7 +16,7 @@ from pcaserve.pca.learning.suspects import find_suspects
 from pcaserve.pca.lineage import PREVIEW_ROWS, PREVIEW_SCORES, Findings, Fitted, Lineage, Notice
 from pcaserve.pca.model import Model
 from pcaserve.pca.overflow import unchecked
-from pcaserve.pca.parallel import in_parallel
+from pcaserve.pca.parallel import in_pieces
 from pcaserve.pca.recipe import Recipe
 from pcaserve.pca.rows import Progress, Rows
 from pcaserve.pca.sample import Sample, merge_samples
@@ -29,7 +27,6 @@ from pcaserve.pca.summary import Summary, check_size
 _LISTED_SUSPECTS = 1000
 # The share of the work that the first pass over the rows is reported as.
 _FIRST_PASS = 0.7
-_PREVIEW_CELLS = 2**18
 _NO_ROWS = np.empty(0, dtype=np.int64)
 
 
@@ -168,10 +165,8 @@ def _with_preview(lineage: Lineage, model: Model, sample: Sample) -> Lineage:
     if projection.whiten == "zca":
         projection = replace(projection, whiten=True)
     count = min(projection.n_components, PREVIEW_SCORES)
-    rows, height = model.fill(sample.rows[::step]), _PREVIEW_CELLS // model.n_features + 1
-    pieces = (rows[part] for part in slices(len(rows), height))
-    project = partial(projection.project, n_components=count)
-    scores = np.concatenate(list(in_parallel(project, pieces, _PREVIEW_CELLS)))
+    rows = model.fill(sample.rows[::step])
+    scores = np.concatenate(list(in_pieces(lambda at: projection.project(rows[at], count), rows)))
     shown = np.isfinite(scores).all(axis=1)
     return replace(lineage, preview=scores[shown], preview_rows=sample.positions[::step][shown])
 

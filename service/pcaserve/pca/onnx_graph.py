@@ -64,9 +64,8 @@ def to_onnx(model: Model, metadata: dict[str, str]) -> bytes:
 
     if detector := model.detector:
         # The allowance for round-off is linear in T².
-        floor = projection.round_off
-        base = detector.error.limit(detector.false_alarm_rate) + floor
-        limit = graph("Add", graph("Mul", t2, floor), base)
+        base = model.limits()["reconstruction_error"]
+        limit = graph("Add", graph("Mul", t2, projection.round_off), base)
         score = _anomaly_score(graph, detector, graph("Div", error, limit))
         # Min and Max may drop a NaN, so it is carried in again from the error.
         score = graph("Add", score, graph("Sub", error, error))

@@ -16,6 +16,9 @@ from typing import TypeVar
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which the controller must find)
 from threadpoolctl import ThreadpoolController
 
+from pcaserve.pca.arrays import Floats
+from pcaserve.pca.blocks import slices
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
@@ -24,6 +27,8 @@ _LEAST_CELLS = 2**15
 # Up to five pieces for each thread are drawn at a time, within 64 MB. Where even one each would
 # pass 256 MB, their products are large enough to keep BLAS's own threads busy.
 _MOST_TURNS, _BATCH_CELLS, _MOST_CELLS = 5, 2**23, 2**25
+# 4 MB: a piece of rows stays in cache between two products.
+_PIECE_CELLS, _LEAST_PIECE_ROWS = 2**19, 16
 
 
 def in_parallel(
@@ -36,6 +41,12 @@ def in_parallel(
     rest, turns = iter(pieces), min(_BATCH_CELLS // (threads * cells), _MOST_TURNS) or 1
     batches = iter(lambda: list(islice(rest, threads * turns)), [])
     return chain.from_iterable(_share(work, batch, threads) for batch in batches)
+
+
+def in_pieces(work: Callable[[slice], Result], rows: Floats) -> Iterator[Result]:
+    """The work's result for each stretch of the rows, in order."""
+    height = max(_PIECE_CELLS // rows.shape[1], _LEAST_PIECE_ROWS)
+    return in_parallel(work, slices(len(rows), height), min(rows.size, _PIECE_CELLS))
 
 
 def using_threads(count: int) -> AbstractContextManager[object]:

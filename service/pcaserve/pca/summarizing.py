@@ -10,9 +10,9 @@ import numpy as np
 from pcaserve.errors import Invalid
 from pcaserve.pca.arrays import Flags, Floats
 from pcaserve.pca.blocks import cache_height, even_blocks, slices
-from pcaserve.pca.parallel import in_parallel
+from pcaserve.pca.parallel import in_parallel, in_pieces
 from pcaserve.pca.rows import Rows
-from pcaserve.pca.summary import Summary, check_size, in_pieces, in_range, merge, tallest_factor
+from pcaserve.pca.summary import Summary, check_size, in_range, merge, tallest_factor
 
 # Squares taken around a point this many deviations from the mean lose 1.5 digits.
 _FARTHEST_ORIGIN = 6

@@ -1,6 +1,5 @@
 """The mergeable summary of a set of rows, from which every fit is computed."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import iadd
@@ -9,17 +8,14 @@ import numpy as np
 
 from pcaserve.errors import Invalid, TooLarge
 from pcaserve.pca.arrays import Flags, Floats, column_squares
-from pcaserve.pca.blocks import slices
 from pcaserve.pca.factors import cholesky_factor, triangular_factor
-from pcaserve.pca.parallel import in_parallel
+from pcaserve.pca.parallel import in_pieces
 from pcaserve.pca.rows import ARITHMETIC_EPSILON
 
 # 800 MB: 10,000 columns with any number of rows, or 2,000 rows of 50,000 columns.
 MAX_SUMMARY_CELLS = 100_000_000
 # Squares of values outside this range, and the eigenvalues made from them, leave float64.
 _LARGEST_SQUARES, _SMALLEST_SQUARES = 1e300, 1e-260
-# 4 MB: a piece of a factor stays in cache between its two products.
-_PIECE_CELLS, _LEAST_PIECE_ROWS = 2**19, 16
 # Past this many vectors, BLAS's copy of the spread for one product with all of them pays.
 _FEW_VECTORS = 4
 
@@ -137,11 +133,6 @@ def check_size(n: int, d: int) -> None:
 def tallest_factor(d: int) -> int:
     """Up to here the centred rows serve as their own factor: squeezing them saves too little."""
     return min(2 * d, MAX_SUMMARY_CELLS // d)
-
-
-def in_pieces(work: Callable[[slice], Floats], rows: Floats) -> Iterator[Floats]:
-    height = max(_PIECE_CELLS // rows.shape[1], _LEAST_PIECE_ROWS)
-    return in_parallel(work, slices(len(rows), height), min(rows.size, _PIECE_CELLS))
 
 
 def in_range(summary: Summary, moved: Flags) -> Summary:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pcaserve.errors import Invalid
 from pcaserve.pca.projection import Projection
-from pcaserve.pca.rows import FLOAT64_EPSILON
+from pcaserve.pca.rows import ARITHMETIC_EPSILON
 
 # Loose enough for components that were computed in float32.
 _ORTHONORMAL_TOLERANCE = 1e-4
@@ -60,7 +60,7 @@ class ForeignPca(BaseModel):
             total_variance=self.total_variance,
             n_samples=self.n_samples,
             whiten=self.whiten,
-            rounding=4 * FLOAT64_EPSILON * np.hypot(mean / scale, np.sqrt(variances[0])),
+            rounding=ARITHMETIC_EPSILON * np.hypot(mean / scale, np.sqrt(variances[0])),
         )
 
 

@@ -55,9 +55,10 @@ def held_out_distances(
     def iterate(fold: Integers) -> _Distances | None:
         return _Without(whole, rows[fold]).by_iteration()
 
-    found = [iterate(folds[0]) if whole.suits_iteration else None] * len(folds)
-    if found[0]:  # or the other folds would be as slow to converge
-        found[1:] = in_parallel(iterate, folds[1:], 2 * len(folds[0]) * rows.shape[1])
+    found: list[_Distances | None] = [None] * len(folds)
+    # If the first fold does not converge, the others would be as slow to.
+    if whole.suits_iteration and (first := iterate(folds[0])):
+        found = [first, *in_parallel(iterate, folds[1:], 2 * len(folds[0]) * rows.shape[1])]
     solved = [
         distances or _Without(whole, rows[fold]).by_solving()
         for distances, fold in zip(found, folds, strict=True)
